@@ -1,0 +1,156 @@
+//! The one out-of-core mechanism: records go in by partition in any order, and come out sorted by key.
+//!
+//! A record is a run of 64-bit words: its key (usually a time), a [`header`], and a payload. Records with equal
+//! keys come out by their writer's `order`, then in the order they were pushed, whatever the budget or threads.
+//!
+//! Writers cut their records into sorted pages, kept in memory up to the budget and then in one unlinked scratch
+//! file. Reading sweeps over the pages' key ranges and cuts them into slabs, which load independently, so they
+//! can be merged in parallel. Pages that are already in order are never sorted.
+
+mod read;
+mod sort;
+mod store;
+mod write;
+
+use std::sync::Mutex;
+
+pub use read::{Reader, Slab, SlabPlan, Slabs, Sorted};
+use store::Store;
+pub use write::Writer;
+
+use crate::{Context, Result, ordered};
+
+/// The most partitions that a writer buffers at once. More would make the pages tiny, so they take a second pass.
+const FAN_OUT: usize = 1024;
+/// The most pages that may overlap one key. More would make slabs huge, so they are merged in groups first.
+const FAN_IN: usize = 512;
+
+/// The second word of a record of `length` words in all. `kind` and `small` are the caller's to use.
+#[inline(always)]
+pub const fn header(kind: u8, length: usize, small: u32) -> u64 {
+    kind as u64 | (length as u64) << 8 | (small as u64) << 32
+}
+
+#[inline(always)]
+pub const fn kind(header: u64) -> u8 {
+    header as u8
+}
+
+#[inline(always)]
+pub const fn length(header: u64) -> usize {
+    (header as u32 >> 8) as usize
+}
+
+#[inline(always)]
+pub const fn small(header: u64) -> u32 {
+    (header >> 32) as u32
+}
+
+/// The records in a run of words.
+#[derive(Clone)]
+pub struct Records<'a>(&'a [u64]);
+
+impl<'a> Records<'a> {
+    #[inline(always)]
+    pub fn new(words: &'a [u64]) -> Self {
+        Self(words)
+    }
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = &'a [u64];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a [u64]> {
+        let (record, rest) = self.0.split_at(length(*self.0.get(1)?));
+        self.0 = rest;
+        Some(record)
+    }
+}
+
+/// Sorted records of one partition, stored together.
+#[derive(Clone, Copy, Debug)]
+struct Page {
+    first: u64,
+    last: u64,
+    /// The writer's order, and the page's number within that writer.
+    sequence: (u64, u32),
+    partition: u32,
+    address: store::Address,
+    words: u32,
+}
+
+/// A spool being written.
+pub struct Spool {
+    store: Store,
+    pages: Mutex<Vec<Page>>,
+    partitions: usize,
+    /// Partitions that differ only in this many low bits share a bucket until the second pass.
+    shared_bits: u32,
+    buffer_words: usize,
+}
+
+impl Spool {
+    pub fn new(context: &Context, partitions: usize) -> Self {
+        let shared_bits = partitions.div_ceil(FAN_OUT).next_power_of_two().trailing_zeros();
+        Self::with_shared_bits(context, partitions, shared_bits)
+    }
+
+    fn with_shared_bits(context: &Context, partitions: usize, shared_bits: u32) -> Self {
+        let buffer_words = context.buffer_bytes() / 8;
+        Self { store: Store::new(context), pages: Mutex::default(), partitions, shared_bits, buffer_words }
+    }
+
+    fn buckets(&self) -> usize {
+        self.partitions.div_ceil(1 << self.shared_bits)
+    }
+
+    /// A writer for one thread. No two writers to one partition may have the same `order`.
+    pub fn writer(&self, order: u64) -> Writer<'_> {
+        Writer::new(self, order, 0..self.buckets())
+    }
+
+    /// Ends the writing. Every writer must have been finished.
+    pub fn finish(self) -> Result<Sorted> {
+        let (partitions, shared_bits) = (self.partitions, self.shared_bits);
+        let mut sorted = self.seal();
+        while let overlap @ FAN_IN.. = sorted.deepest_overlap() {
+            sorted = merge_in_groups(sorted, (overlap / 64).clamp(16, FAN_IN / 2))?;
+        }
+        if shared_bits == 0 { Ok(sorted) } else { split_buckets(&sorted, partitions, shared_bits) }
+    }
+
+    fn seal(self) -> Sorted {
+        let buckets = self.buckets();
+        let pages = std::mem::take(&mut *ordered::lock(&self.pages));
+        Sorted::new(self.store.seal(), pages, buckets)
+    }
+}
+
+fn merge_in_groups(sorted: Sorted, runs: usize) -> Result<Sorted> {
+    let merged = Spool::with_shared_bits(sorted.context(), sorted.partitions(), 0);
+    let (groups, partition_of) = sorted.regroup(runs);
+    ordered::map(&Vec::from_iter(0..partition_of.len()), |&group| {
+        let partition = partition_of[group];
+        let mut writer = Writer::new(&merged, group as u64, partition..partition + 1);
+        groups.for_each(group, |record| writer.push(partition, record))?;
+        writer.finish()
+    })?;
+    Ok(merged.seal())
+}
+
+fn split_buckets(buckets: &Sorted, partitions: usize, shared_bits: u32) -> Result<Sorted> {
+    let split = Spool::with_shared_bits(buckets.context(), partitions, 0);
+    ordered::map(&Vec::from_iter(0..buckets.partitions()), |&bucket| {
+        let mut writer = Writer::new(&split, 0, bucket << shared_bits..(bucket + 1) << shared_bits);
+        buckets.for_each(bucket, |tagged| {
+            let (record, partition) = tagged.split_at(tagged.len() - 1);
+            writer.push_with(partition[0] as usize, |words| {
+                words.extend_from_slice(&[record[0], record[1] - header(0, 1, 0)]);
+                words.extend_from_slice(&record[2..]);
+            })
+        })?;
+        writer.finish()
+    })?;
+    Ok(split.seal())
+}

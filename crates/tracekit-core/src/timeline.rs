@@ -1,0 +1,199 @@
+//! The view of a trace that writers and analyses use.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use crate::ordered;
+use crate::tidy::Tidy;
+use crate::{Batch, Context, Cursor, Definitions, Findings, LocationId, Result, Source};
+
+/// What opening a location costs, in the unit of [`Source::weight`].
+const OPENING_WEIGHT: u64 = 4096;
+/// Below this weight, a location is not worth spreading over threads.
+const HEAVY_WEIGHT: u64 = 4 << 20;
+
+/// A [`Source`] whose events are regular: on each location time never decreases, every leave matches the
+/// innermost enter, every call and flush ends, and no time exceeds [`crate::limits::TIME_NS`].
+///
+/// It keeps what reading finds, once however often a location is read. Clones are cheap.
+#[derive(Clone)]
+pub struct Timeline(Arc<Shared>);
+
+struct Shared {
+    source: Arc<dyn Source>,
+    context: Context,
+    total_weight: u64,
+    reported: Vec<AtomicBool>,
+    findings: Mutex<Findings>,
+}
+
+/// Consecutive locations that one thread handles in order.
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub ranks: Range<u32>,
+    pub locations: Range<u32>,
+}
+
+impl Task {
+    pub fn locations(&self) -> impl Iterator<Item = LocationId> + use<> {
+        self.locations.clone().map(LocationId)
+    }
+
+    /// Orders spool writers by location, however the locations were grouped.
+    pub fn order(&self) -> u64 {
+        self.locations.start.into()
+    }
+}
+
+impl Timeline {
+    pub fn new(source: impl Source, context: &Context) -> Self {
+        let locations = 0..source.definitions().locations.len() as u32;
+        Self(Arc::new(Shared {
+            total_weight: locations.clone().map(|location| source.weight(LocationId(location))).sum(),
+            reported: locations.map(|_| AtomicBool::new(false)).collect(),
+            source: Arc::new(source),
+            context: context.clone(),
+            findings: Mutex::default(),
+        }))
+    }
+
+    pub fn definitions(&self) -> &Definitions {
+        self.0.source.definitions()
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    pub fn weight(&self, location: LocationId) -> u64 {
+        self.0.source.weight(location)
+    }
+
+    /// What opening the trace found, and reading the locations that have been read to their end.
+    pub fn findings(&self) -> Findings {
+        let mut findings = self.0.source.findings();
+        findings.merge(ordered::lock(&self.0.findings).clone());
+        findings
+    }
+
+    /// The events of one location, to pull batch by batch.
+    pub fn events(&self, location: LocationId) -> Result<Events> {
+        let mut findings = Findings::default();
+        let cursor = match Arc::clone(&self.0.source).open(location) {
+            Ok(cursor) => Some(cursor),
+            Err(error) => self.context().tolerate(error, &mut findings).map(|()| None)?,
+        };
+        let (timeline, tidy, unreported_weight) = (self.clone(), Tidy::new(location), self.weight(location));
+        Ok(Events { timeline, location, cursor, tidy, findings, unreported_weight, ended: false })
+    }
+
+    /// Hands every batch of a location to `consume`. A location that would hold up the other threads is decoded
+    /// ahead, in parallel.
+    pub fn scan(&self, location: LocationId, mut consume: impl FnMut(&Batch) -> Result<()> + Send) -> Result<()> {
+        let mut events = self.events(location)?;
+        let (threads, weight) = (rayon::current_num_threads(), self.weight(location));
+        if threads == 1 || weight < HEAVY_WEIGHT || weight * threads as u64 <= self.0.total_weight / 4 * 5 {
+            let mut batch = Batch::default();
+            while events.next(&mut batch)? {
+                consume(&batch)?;
+            }
+            return Ok(());
+        }
+        let mut ready = vec![Batch::default(); threads.min(8) * 2];
+        let mut ahead = ready.clone();
+        let mut more = events.next_many(&mut ready)?;
+        while more {
+            let (consumed, filled) =
+                rayon::join(|| ready.iter().try_for_each(&mut consume), || events.next_many(&mut ahead));
+            consumed?;
+            more = filled?;
+            std::mem::swap(&mut ready, &mut ahead);
+        }
+        Ok(())
+    }
+
+    /// Runs `work` on groups of locations in parallel, and returns the results in the order of the locations.
+    ///
+    /// The grouping depends on the number of threads, so output must not. A task may hold part of a process:
+    /// its `ranks` are those that its locations belong to.
+    pub fn map_tasks<T: Send>(&self, phase: &'static str, work: impl Fn(&Task) -> Result<T> + Sync) -> Result<Vec<T>> {
+        self.context().progress().begin(phase, self.0.total_weight);
+        ordered::map(&self.tasks(), work)
+    }
+
+    fn tasks(&self) -> Vec<Task> {
+        let locations = &self.definitions().locations;
+        let total = self.0.total_weight + OPENING_WEIGHT * locations.len() as u64;
+        let share = total / (rayon::current_num_threads() as u64 * 32);
+        let (mut tasks, mut first, mut weight) = (Vec::new(), 0, 0);
+        for (id, location) in (0..).zip(locations) {
+            weight += self.weight(LocationId(id)) + OPENING_WEIGHT;
+            if weight >= share || id as usize + 1 == locations.len() {
+                tasks.push(Task { ranks: locations[first as usize].rank..location.rank + 1, locations: first..id + 1 });
+                (first, weight) = (id + 1, 0);
+            }
+        }
+        tasks
+    }
+}
+
+/// The regular events of one location.
+pub struct Events {
+    timeline: Timeline,
+    location: LocationId,
+    cursor: Option<Box<dyn Cursor>>,
+    tidy: Tidy,
+    findings: Findings,
+    unreported_weight: u64,
+    ended: bool,
+}
+
+impl Events {
+    /// Replaces the content of `batch`, perhaps with no events. Returns false once the location has ended.
+    #[allow(clippy::should_implement_trait)]
+    pub fn next(&mut self, batch: &mut Batch) -> Result<bool> {
+        self.advance(std::slice::from_mut(batch), |cursor, batches, findings| cursor.fill(&mut batches[0], findings))
+    }
+
+    fn next_many(&mut self, batches: &mut [Batch]) -> Result<bool> {
+        self.advance(batches, |cursor, batches, findings| cursor.fill_many(batches, findings))
+    }
+
+    fn advance(
+        &mut self,
+        batches: &mut [Batch],
+        fill: impl FnOnce(&mut dyn Cursor, &mut [Batch], &mut Findings) -> Result<bool>,
+    ) -> Result<bool> {
+        batches.iter_mut().for_each(Batch::clear);
+        if self.ended {
+            return Ok(false);
+        }
+        let more = match self.cursor.as_deref_mut().map_or(Ok(false), |c| fill(c, batches, &mut self.findings)) {
+            Ok(more) => more,
+            Err(error) => self.timeline.context().tolerate(error, &mut self.findings).map(|()| false)?,
+        };
+        let mut weight = 0;
+        for batch in batches.iter_mut() {
+            self.tidy.repair(batch, &mut self.findings)?;
+            weight += size_of_val(batch.words()) as u64;
+        }
+        if let (false, Some(last)) = (more, batches.last_mut()) {
+            self.tidy.close(last, &mut self.findings);
+            (self.cursor, self.ended, weight) = (None, true, u64::MAX);
+            self.report();
+        }
+        let done = weight.min(self.unreported_weight);
+        self.unreported_weight -= done;
+        self.timeline.context().progress().advance(done)?;
+        Ok(true)
+    }
+
+    /// Hands the findings so far to the timeline, for a caller that stops before the location's end.
+    pub fn report(&mut self) {
+        let shared = &self.timeline.0;
+        if !self.findings.is_empty() && !shared.reported[self.location.index()].swap(true, Relaxed) {
+            ordered::lock(&shared.findings).merge(std::mem::take(&mut self.findings));
+        }
+    }
+}
