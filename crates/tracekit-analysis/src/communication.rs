@@ -1,0 +1,128 @@
+//! The first scan of the analyses that need both messages and collectives.
+
+use std::ops::Range;
+
+use tracekit_core::collectives::{self, Grouper, Instances, Member};
+use tracekit_core::matcher::{self, Ends, Matcher};
+use tracekit_core::{
+    Batch, CollectiveOp, CommId, Definitions, Findings, LocationId, Members, MpiCall, Result, Root, Task, Timeline,
+};
+
+use crate::observer::{Observer, scan};
+
+pub(crate) struct Communication {
+    pub(crate) ends: Ends,
+    instances: Instances,
+    /// What was irregular about requests.
+    pub(crate) findings: Findings,
+}
+
+impl Communication {
+    /// Reads the timeline once, and lets another observer watch.
+    pub(crate) fn record<O: Observer>(
+        timeline: &Timeline,
+        other: impl Fn(&Task) -> O + Sync,
+    ) -> Result<(Self, Vec<O::Output>)> {
+        let (matcher, grouper) = (Matcher::new(timeline), Grouper::new(timeline));
+        let observer = |task: &Task| (Recorders(matcher.recorder(task), grouper.recorder(task)), other(task));
+        let (findings, outputs): (Vec<_>, _) = scan(timeline, "reading", |_| true, observer)?.into_iter().unzip();
+        let (ends, instances) = (matcher.finish()?, grouper.finish()?);
+        Ok((Self { ends, instances, findings: findings.into_iter().collect() }, outputs))
+    }
+
+    /// Visits the collectives of consecutive communicators, and returns what was irregular.
+    ///
+    /// As in the replay, the call decides: what Score-P records inside `MPI_Init` or `MPI_Comm_split` is left out.
+    pub(crate) fn for_each_collective(
+        &self,
+        definitions: &Definitions,
+        communicators: Range<usize>,
+        mut visit: impl FnMut(&[Member], Flow) -> Result<()>,
+    ) -> Result<Findings> {
+        let (mut members, mut findings) = (Vec::new(), Findings::default());
+        for communicator in communicators {
+            let id = CommId(communicator as u32);
+            if self.instances.parts(id) == 0 {
+                continue;
+            }
+            let is_inter = matches!(definitions.communicators[communicator].members, Members::Inter(..));
+            let mut reader = self.instances.on(id);
+            while reader.next_instance(&mut members)? {
+                members.retain(|member| {
+                    let call = member.call.and_then(|region| definitions.mpi_call(region));
+                    matches!(call, Some(MpiCall::Collective(_) | MpiCall::NonBlockingCollective(_)))
+                });
+                if members.len() > 1 {
+                    visit(&members, if is_inter { Flow::Unknown } else { Flow::of(definitions, &members) })?;
+                }
+            }
+            findings.merge(reader.findings);
+        }
+        Ok(findings)
+    }
+}
+
+/// Which members of a collective cannot finish before which others have begun.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Flow {
+    AllToAll,
+    /// From the member at this index.
+    FromRoot(usize),
+    ToRoot(usize),
+    /// It depends on what the trace does not record, such as a topology or the sizes for each peer.
+    Unknown,
+}
+
+impl Flow {
+    fn of(definitions: &Definitions, members: &[Member]) -> Self {
+        use CollectiveOp::{Allgather, Allreduce, Alltoall, Barrier, ReduceScatterBlock};
+        let operation = members[0].collective.operation;
+        if members.iter().any(|member| member.collective.operation != operation) {
+            return Self::Unknown;
+        }
+        let is_root = |member: &Member| member.collective.root == Root::Rank(definitions.rank_of(member.location));
+        match (operation, members.iter().position(is_root)) {
+            (Barrier | Allreduce | Allgather | Alltoall | ReduceScatterBlock, _) => Self::AllToAll,
+            (_, Some(root)) if operation.is_one_to_all() => Self::FromRoot(root),
+            (_, Some(root)) if operation.is_all_to_one() => Self::ToRoot(root),
+            _ => Self::Unknown,
+        }
+    }
+}
+
+pub(crate) fn is_blocking(definitions: &Definitions, member: &Member) -> bool {
+    matches!(member.call.and_then(|region| definitions.mpi_call(region)), Some(MpiCall::Collective(_)))
+}
+
+/// Whether the calls must have obeyed their [`Flow`]. MPI lets one that moves no data return at once.
+pub(crate) fn is_binding(definitions: &Definitions, members: &[Member]) -> bool {
+    let moves_data = |member: &Member| member.collective.sent > 0 || member.collective.received > 0;
+    members.iter().all(|member| is_blocking(definitions, member))
+        && (members[0].collective.operation == CollectiveOp::Barrier || members.iter().all(moves_data))
+}
+
+struct Recorders<'a>(matcher::Recorder<'a>, collectives::Recorder<'a>);
+
+impl Observer for Recorders<'_> {
+    type Output = Findings;
+
+    fn begin_location(&mut self, location: LocationId) {
+        self.0.begin_location(location);
+        self.1.begin_location(location);
+    }
+
+    fn observe(&mut self, batch: &Batch) -> Result<()> {
+        for event in batch.iter() {
+            self.0.observe(&event)?;
+            self.1.observe(&event)?;
+        }
+        Ok(())
+    }
+
+    fn end_location(&mut self) {}
+
+    fn finish(self) -> Result<Findings> {
+        self.1.finish()?;
+        self.0.finish()
+    }
+}

@@ -1,0 +1,34 @@
+//! Analyses of a measured run.
+//!
+//! This crate is internal to `tracekit` and makes no promise of stability. Depend on `tracekit` instead.
+//!
+//! Each analysis reads events through an [`Observer`], so that several can share one scan of the trace.
+
+mod clocks;
+mod communication;
+mod messages;
+mod observer;
+mod profile;
+
+pub use clocks::synchronise_clocks;
+pub use messages::{MessageMatrix, PairTraffic, messages, messages_from_statistics};
+pub use observer::Observer;
+pub use profile::{
+    Profile, RankProfile, RegionProfile, StateProfile, profile, profile_by_rank, profile_by_rank_from_statistics,
+    profile_from_statistics,
+};
+
+use tracekit_core::{Finding, Findings, Timeline};
+
+/// What reading found, with an analysis' own findings.
+fn all_findings(timeline: &Timeline, own: Findings) -> Vec<Finding> {
+    let mut findings = timeline.findings();
+    findings.merge(own);
+    findings.list(timeline.definitions())
+}
+
+/// Times summed over many locations can pass 2^64 in a trace with absurd clocks.
+#[inline(always)]
+fn add(total: &mut u64, amount: u64) {
+    *total = total.saturating_add(amount);
+}
