@@ -100,7 +100,9 @@ impl Run {
         let counter =
             script.definitions.add_metric(Metric::new("PAPI_TOT_INS", MetricKind::Total, ValueType::Unsigned));
         for (rank, &count) in (0..).zip(threads) {
-            (0..count as u32).for_each(|thread| drop(script.thread(rank, thread).enter(0, "main")));
+            for thread in 0..count as u32 {
+                script.thread(rank, thread).enter(0, "main");
+            }
         }
         Self { script, shape, counter, totals: vec![0; threads.len()], gaps: gaps.into_iter().cycle(), now: 0 }
     }
