@@ -13,6 +13,8 @@ use crate::observer::{Observer, scan};
 pub(crate) struct Communication {
     pub(crate) ends: Ends,
     instances: Instances,
+    /// By location, the times of its first and last event.
+    pub(crate) lifetimes: Vec<Option<(u64, u64)>>,
     /// What was irregular about requests.
     pub(crate) findings: Findings,
 }
@@ -24,10 +26,14 @@ impl Communication {
         other: impl Fn(&Task) -> O + Sync,
     ) -> Result<(Self, Vec<O::Output>)> {
         let (matcher, grouper) = (Matcher::new(timeline), Grouper::new(timeline));
-        let observer = |task: &Task| (Recorders(matcher.recorder(task), grouper.recorder(task)), other(task));
-        let (findings, outputs): (Vec<_>, _) = scan(timeline, "reading", |_| true, observer)?.into_iter().unzip();
+        let observer = |task: &Task| {
+            let (messages, collectives) = (matcher.recorder(task), grouper.recorder(task));
+            (Recorders { messages, collectives, lifetimes: Vec::new() }, other(task))
+        };
+        let (recorded, outputs): (Vec<_>, _) = scan(timeline, "reading", |_| true, observer)?.into_iter().unzip();
+        let (lifetimes, findings): (Vec<_>, Vec<_>) = recorded.into_iter().unzip();
         let (ends, instances) = (matcher.finish()?, grouper.finish()?);
-        Ok((Self { ends, instances, findings: findings.into_iter().collect() }, outputs))
+        Ok((Self { ends, instances, lifetimes: lifetimes.concat(), findings: findings.into_iter().collect() }, outputs))
     }
 
     /// Visits the collectives of consecutive communicators, and returns what was irregular.
@@ -101,28 +107,38 @@ pub(crate) fn is_binding(definitions: &Definitions, members: &[Member]) -> bool 
         && (members[0].collective.operation == CollectiveOp::Barrier || members.iter().all(moves_data))
 }
 
-struct Recorders<'a>(matcher::Recorder<'a>, collectives::Recorder<'a>);
+struct Recorders<'a> {
+    messages: matcher::Recorder<'a>,
+    collectives: collectives::Recorder<'a>,
+    lifetimes: Vec<Option<(u64, u64)>>,
+}
 
 impl Observer for Recorders<'_> {
-    type Output = Findings;
+    type Output = (Vec<Option<(u64, u64)>>, Findings);
 
     fn begin_location(&mut self, location: LocationId) {
-        self.0.begin_location(location);
-        self.1.begin_location(location);
+        self.messages.begin_location(location);
+        self.collectives.begin_location(location);
+        self.lifetimes.push(None);
     }
 
     fn observe(&mut self, batch: &Batch) -> Result<()> {
+        let mut latest = 0;
         for event in batch.iter() {
-            self.0.observe(&event)?;
-            self.1.observe(&event)?;
+            latest = event.time;
+            self.messages.observe(&event)?;
+            self.collectives.observe(&event)?;
+        }
+        if let (Some(first), Some(lifetime)) = (batch.iter().next(), self.lifetimes.last_mut()) {
+            lifetime.get_or_insert((first.time, latest)).1 = latest;
         }
         Ok(())
     }
 
     fn end_location(&mut self) {}
 
-    fn finish(self) -> Result<Findings> {
-        self.1.finish()?;
-        self.0.finish()
+    fn finish(self) -> Result<Self::Output> {
+        self.collectives.finish()?;
+        Ok((self.lifetimes, self.messages.finish()?))
     }
 }

@@ -9,14 +9,18 @@ mod communication;
 mod messages;
 mod observer;
 mod profile;
+mod survey;
+mod waits;
 
 pub use clocks::synchronise_clocks;
 pub use messages::{MessageMatrix, PairTraffic, messages, messages_from_statistics};
-pub use observer::Observer;
+pub use observer::{Observer, scan};
 pub use profile::{
     Profile, RankProfile, RegionProfile, StateProfile, profile, profile_by_rank, profile_by_rank_from_statistics,
     profile_from_statistics,
 };
+pub use survey::Survey;
+pub use waits::{CriticalRegion, RankTime, RankWaits, Wait, WaitKind, Waits, waits};
 
 use tracekit_core::{Finding, Findings, Timeline};
 
