@@ -1,0 +1,93 @@
+//! What the model knows of a metric and OTF2 has no field for. It travels as text in the metric's description:
+//!
+//! ```text
+//! tracekit typed 40000003; 0 End; 1 Begin
+//! ```
+//!
+//! That is the kind, the Paraver event type if there is one, and the labels. A `;` within a label is doubled.
+
+use std::collections::BTreeMap;
+
+use tracekit_core::limits::NAME_BYTES;
+
+const PREFIX: &str = "tracekit ";
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Meaning {
+    /// A quantity, as the metric's mode says.
+    Quantity,
+    Typed,
+    /// The location's state. A negative value is a gap.
+    States,
+}
+
+const MEANINGS: [(Meaning, &str); 3] =
+    [(Meaning::Quantity, "quantity"), (Meaning::Typed, "typed"), (Meaning::States, "states")];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Annotation {
+    pub meaning: Meaning,
+    pub event_type: Option<u32>,
+    pub labels: BTreeMap<u64, String>,
+}
+
+impl Annotation {
+    /// `None` for any other description.
+    pub fn parse(description: &str) -> Option<Self> {
+        // OTF2's strings cannot hold a NUL, so it is free to stand for the escaped separator.
+        let text = description.strip_prefix(PREFIX)?.replace(";;", "\0");
+        let mut parts = text.split("; ");
+        let mut head = parts.next()?.split(' ');
+        let word = head.next()?;
+        let label = |part: &str| {
+            let (value, label) = part.split_once(' ')?;
+            Some((value.parse().ok()?, label.replace('\0', ";")))
+        };
+        Some(Self {
+            meaning: MEANINGS.iter().find(|(_, name)| *name == word)?.0,
+            event_type: head.next().map(str::parse).transpose().ok()?,
+            labels: parts.map(label).collect::<Option<_>>()?,
+        })
+    }
+
+    /// The description, and how many labels did not fit in it.
+    pub fn describe(&self) -> (String, usize) {
+        let mut text = PREFIX.to_owned();
+        text.extend(MEANINGS.iter().filter(|(meaning, _)| *meaning == self.meaning).map(|(_, name)| *name));
+        text.extend(self.event_type.map(|event_type| format!(" {event_type}")));
+        let mut left_out = 0;
+        for (value, label) in &self.labels {
+            let part = format!("; {value} {}", label.replace(';', ";;"));
+            if text.len() + part.len() <= NAME_BYTES { text.push_str(&part) } else { left_out += 1 }
+        }
+        (text, left_out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use tracekit_testkit::proptest_config;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(proptest_config(500))]
+
+        #[test]
+        fn any_labels_survive(
+            event_type in any::<Option<u32>>(),
+            labels in prop::collection::btree_map(any::<u64>(), "[; 1a\n]{0,6}", 0..4),
+        ) {
+            let annotation = Annotation { meaning: Meaning::Typed, event_type, labels };
+            prop_assert_eq!(Annotation::parse(&annotation.describe().0), Some(annotation));
+        }
+    }
+
+    #[test]
+    fn other_descriptions_are_not_annotations() {
+        for description in ["", "Total cycles", "tracekit wrote this", "tracekit typed x", "tracekit typed; a b"] {
+            assert_eq!(Annotation::parse(description), None, "{description}");
+        }
+    }
+}

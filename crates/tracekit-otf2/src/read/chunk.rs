@@ -1,0 +1,285 @@
+//! Files made of chunks, each of which decodes on its own.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use tracekit_core::{Context, Error, Findings, IoContext, Place, Position, Result};
+
+use crate::record::events::{AttributeList, Event};
+use crate::record::{
+    ByteOrder, CHUNK_HEADER, CHUNK_HEADER_BYTES, Decoder, END_OF_BUFFER, END_OF_CHUNK, END_OF_FILE, Family, Fault,
+    Record, TIMESTAMP, TIMESTAMP_BYTES, Whole,
+};
+
+/// It is open only while a chunk is read, so any number of these may exist.
+#[derive(Debug)]
+pub struct ChunkedFile {
+    path: PathBuf,
+    chunk_bytes: u64,
+    bytes: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Chunk {
+    pub index: u64,
+    pub order: ByteOrder,
+    /// As the header declares.
+    events: u64,
+    bytes: Vec<u8>,
+}
+
+impl Chunk {
+    /// The records from `offset` on.
+    #[inline(always)]
+    pub fn decoder(&self, offset: usize) -> Decoder<'_> {
+        Decoder::new(&self.bytes[offset..], self.order)
+    }
+
+    #[inline(always)]
+    pub fn offset(&self, decoder: &Decoder<'_>) -> usize {
+        self.bytes.len() - decoder.remaining().len()
+    }
+
+    /// The timestamp that opens a chunk of events.
+    pub fn first_ticks(&self) -> Option<u64> {
+        let mut from = self.decoder(CHUNK_HEADER_BYTES);
+        (from.byte() == Ok(TIMESTAMP)).then(|| from.fixed(8).ok()).flatten()
+    }
+}
+
+/// What follows a chunk.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Next {
+    Chunk,
+    End,
+}
+
+/// An event whose fields are not decoded yet.
+pub struct RawEvent<'a> {
+    pub ticks: u64,
+    pub attributes: Option<Decoder<'a>>,
+    pub id: u8,
+    pub body: Decoder<'a>,
+}
+
+/// Why a visit of events stops early.
+pub enum Stop {
+    Undecodable(Fault),
+    Failed(Error),
+    Done,
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        Self::Undecodable(fault)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl ChunkedFile {
+    pub fn open(path: PathBuf, chunk_bytes: u64) -> Result<Self> {
+        let metadata = path.metadata().in_component(&path)?;
+        if !metadata.is_file() {
+            return Err(Error::missing(&path));
+        }
+        Ok(Self { path, chunk_bytes, bytes: metadata.len() })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub fn chunk_bytes(&self) -> u64 {
+        self.chunk_bytes
+    }
+
+    /// An empty file counts as one chunk, which is cut short.
+    pub fn chunks(&self) -> u64 {
+        self.bytes.div_ceil(self.chunk_bytes).max(1)
+    }
+
+    pub fn load(&self, index: u64, chunk: &mut Chunk) -> Result<()> {
+        self.load_part(index, self.chunk_bytes, chunk)
+    }
+
+    /// Loads a chunk of an event file.
+    pub fn load_events(&self, index: u64, chunk: &mut Chunk) -> Result<()> {
+        self.load(index, chunk)?;
+        match chunk.bytes.get(CHUNK_HEADER_BYTES) {
+            None | Some(&(TIMESTAMP | END_OF_CHUNK | END_OF_FILE)) => Ok(()),
+            Some(_) => Err(self.malformed(chunk, CHUNK_HEADER_BYTES, "the chunk does not open with a timestamp")),
+        }
+    }
+
+    /// The first chunk's header and timestamp, without its records.
+    pub fn head(&self) -> Result<Chunk> {
+        let mut chunk = Chunk::default();
+        self.load_part(0, (CHUNK_HEADER_BYTES + TIMESTAMP_BYTES) as u64, &mut chunk).map(|()| chunk)
+    }
+
+    fn load_part(&self, index: u64, most: u64, chunk: &mut Chunk) -> Result<()> {
+        let start = index * self.chunk_bytes;
+        let length = self.bytes.saturating_sub(start).min(most) as usize;
+        chunk.index = index;
+        if length > chunk.bytes.capacity() {
+            chunk.bytes = vec![0; length];
+        }
+        chunk.bytes.resize(length, 0);
+        File::open(&self.path).and_then(|file| file.read_exact_at(&mut chunk.bytes, start)).in_component(&self.path)?;
+        let Some([id, order, numbers @ ..]) = chunk.bytes.first_chunk::<CHUNK_HEADER_BYTES>() else {
+            return Err(self.truncated());
+        };
+        let order = ByteOrder::from_mark(*order).filter(|_| *id == CHUNK_HEADER);
+        chunk.order = order.ok_or_else(|| self.malformed(chunk, 0, "the chunk has no header"))?;
+        let mut numbers = Decoder::new(numbers, chunk.order);
+        let [first, last] = [(); 2].map(|()| numbers.fixed(8).unwrap_or_default());
+        chunk.events = last.saturating_add(1).saturating_sub(first);
+        Ok(())
+    }
+
+    /// Checks the end mark `id`, which stands at `offset` after that many `events`.
+    pub fn end_chunk(&self, chunk: &Chunk, offset: usize, id: u8, events: u64) -> Result<Next> {
+        match id {
+            END_OF_CHUNK if chunk.index + 1 == self.chunks() => Err(self.truncated()),
+            // A crash can leave a hole of zeros, which looks like the end of the chunk.
+            _ if events < chunk.events => Err(self.malformed(chunk, offset, "the chunk ends before its last record")),
+            END_OF_CHUNK => Ok(Next::Chunk),
+            END_OF_FILE => Ok(Next::End),
+            _ => Err(self.fault(chunk, offset, Fault::Invalid)),
+        }
+    }
+
+    /// When salvaging, goes on after a damaged chunk.
+    pub fn after(&self, index: u64, outcome: Result<Next>, context: &Context, findings: &mut Findings) -> Result<Next> {
+        let next = if index + 1 < self.chunks() { Next::Chunk } else { Next::End };
+        outcome.or_else(|error| context.tolerate(error, findings).map(|()| next))
+    }
+
+    /// The error for a record at `offset` that could not be decoded.
+    #[cold]
+    pub fn fault(&self, chunk: &Chunk, offset: usize, fault: Fault) -> Error {
+        match fault {
+            Fault::Short if chunk.index + 1 == self.chunks() => self.truncated(),
+            Fault::Short => self.malformed(chunk, offset, "the record runs past the end of its chunk"),
+            Fault::Invalid => self.malformed(chunk, offset, "the record's fields do not fit its kind"),
+        }
+    }
+
+    #[cold]
+    pub fn malformed(&self, chunk: &Chunk, offset: usize, why: &str) -> Error {
+        Error::malformed(why).at(&self.path, self.place(chunk, offset))
+    }
+
+    fn truncated(&self) -> Error {
+        let why = if self.bytes == 0 { "the file is empty" } else { "the file is cut short" };
+        Error::truncated(why).at(&self.path, Place::Byte(self.bytes))
+    }
+
+    fn place(&self, chunk: &Chunk, offset: usize) -> Place {
+        Place::Byte(chunk.index * self.chunk_bytes + offset as u64)
+    }
+
+    /// Visits every record of a definition or marker file. `visit` may report damage of its own.
+    pub fn for_each_definition<F: Family>(
+        &self,
+        context: &Context,
+        findings: &mut Findings,
+        mut visit: impl FnMut(Whole<'_, F>, &mut Findings, &dyn Fn() -> Position) -> Result<()>,
+    ) -> Result<()> {
+        let mut chunk = Chunk::default();
+        let mut visit_chunk = |index, findings: &mut Findings| {
+            self.load(index, &mut chunk)?;
+            let mut from = chunk.decoder(CHUNK_HEADER_BYTES);
+            loop {
+                let offset = chunk.offset(&from);
+                let fault = |fault| self.fault(&chunk, offset, fault);
+                let id = from.byte().map_err(fault)?;
+                if is_end_mark(id) {
+                    return self.end_chunk(&chunk, offset, id, u64::MAX);
+                }
+                let body = F::body(id, &mut from).map_err(fault)?;
+                let place = self.place(&chunk, offset);
+                let record = Whole::decode(id, body).map_err(fault);
+                // The length is known, so salvaging loses this record only.
+                record.and_then(|record| visit(record, findings, &|| Position::at(&self.path, place))).or_else(
+                    |error| {
+                        context.tolerate(
+                            if error.path().is_none() { error.at(&self.path, place) } else { error },
+                            findings,
+                        )
+                    },
+                )?;
+            }
+        };
+        for index in 0.. {
+            context.progress().advance(0)?;
+            if self.after(index, visit_chunk(index, findings), context, findings)? == Next::End {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits the events from the chunk `first` on. Salvaging skips from damage to the next chunk.
+    pub fn for_each_event(
+        &self,
+        first: u64,
+        context: &Context,
+        findings: &mut Findings,
+        mut visit: impl FnMut(u64, RawEvent<'_>) -> Result<(), Stop>,
+    ) -> Result<()> {
+        let mut chunk = Chunk::default();
+        for index in first.. {
+            context.progress().advance(0)?;
+            let outcome = self.load_events(index, &mut chunk).and_then(|()| self.visit_events(&chunk, &mut visit));
+            if self.after(index, outcome, context, findings)? == Next::End {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_events(
+        &self,
+        chunk: &Chunk,
+        visit: &mut impl FnMut(u64, RawEvent<'_>) -> Result<(), Stop>,
+    ) -> Result<Next> {
+        let mut from = chunk.decoder(CHUNK_HEADER_BYTES);
+        let (mut ticks, mut attributes, mut events) = (0, None, 0);
+        loop {
+            let offset = chunk.offset(&from);
+            let fault = |fault| self.fault(chunk, offset, fault);
+            match from.byte().map_err(fault)? {
+                id if is_end_mark(id) => return self.end_chunk(chunk, offset, id, events),
+                TIMESTAMP => ticks = from.fixed(8).map_err(fault)?,
+                AttributeList::ID => attributes = Some(from.body().map_err(fault)?),
+                id => {
+                    let body = Event::body(id, &mut from).map_err(fault)?;
+                    events += 1;
+                    match visit(chunk.index, RawEvent { ticks, attributes: attributes.take(), id, body }) {
+                        Ok(()) => {}
+                        Err(Stop::Undecodable(why)) => return Err(fault(why)),
+                        Err(Stop::Failed(error)) => return Err(error),
+                        Err(Stop::Done) => return Ok(Next::End),
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Whether `id` ends the records of a chunk, rightly or not.
+#[inline(always)]
+pub fn is_end_mark(id: u8) -> bool {
+    matches!(id, END_OF_CHUNK | END_OF_BUFFER | END_OF_FILE | CHUNK_HEADER)
+}
