@@ -5,24 +5,23 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tracekit_core::collectives::{InstanceReader, Instances, Member};
-use tracekit_core::{Collective, CommId, Definitions, Members, Root};
+use tracekit_core::{Collective, CommId, Definitions, Members, Root, Timeline};
 
 use crate::columns::{Columns, Row, Rows};
 use crate::names::Names;
 use crate::stream::{self, Stream};
 
-struct Share {
+pub(crate) struct Share {
     instance: u64,
     member: Member,
 }
 
 impl Row for Share {
     fn columns<'a>(columns: Columns<'a, Self>, names: &Names) -> Columns<'a, Self> {
-        let rank_of = names.ranks();
         columns
             .number("instance", |row| row.instance as i64)
             .id("location", |row| row.member.location.0)
-            .id("rank", |row| rank_of(row.member.location))
+            .id("rank", |row| names.rank_of(row.member.location))
             .name("operation", &names.operations, |row| row.member.collective.operation as usize)
             .optional_name("region", &names.regions, |row| row.member.call.map(|region| region.index()))
             .id("communicator", |row| row.member.collective.communicator.0)
@@ -43,8 +42,13 @@ pub(crate) fn named_root(collective: &Collective) -> Option<u32> {
 }
 
 /// The collectives on some communicators.
-pub(crate) fn stream(instances: &Instances, mut communicators: Range<u32>, names: &Arc<Names>) -> Box<dyn Stream> {
-    let (instances, shared) = (instances.clone(), Arc::clone(names));
+pub(crate) fn stream(
+    timeline: &Timeline,
+    instances: &Instances,
+    mut communicators: Range<u32>,
+    names: &Arc<Names>,
+) -> Box<dyn Stream> {
+    let (timeline, instances) = (timeline.clone(), instances.clone());
     let (mut current, mut members) = (None::<(InstanceReader, Numbering)>, Vec::new());
     stream::from_steps(Rows::new(names), move |rows, findings| {
         let Some((reader, numbering)) = &mut current else {
@@ -52,7 +56,7 @@ pub(crate) fn stream(instances: &Instances, mut communicators: Range<u32>, names
             return Ok(current.is_some());
         };
         if reader.next_instance(&mut members)? {
-            let instance = numbering.next(shared.definitions(), &members[0]);
+            let instance = numbering.next(timeline.definitions(), &members[0]);
             members.iter().for_each(|&member| rows.push(Share { instance, member }));
         } else {
             findings.merge(std::mem::take(&mut reader.findings));

@@ -9,6 +9,7 @@ use arrow_array::{
 };
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{Field, Schema, SchemaRef};
+use tracekit_core::Definitions;
 
 use crate::names::{Dictionary, Names};
 
@@ -22,6 +23,11 @@ pub(crate) const BATCH_ROWS: usize = 1 << 14;
 pub(crate) trait Row: Sized + Send + 'static {
     /// The one place that says which columns the table has.
     fn columns<'a>(columns: Columns<'a, Self>, names: &Names) -> Columns<'a, Self>;
+
+    fn schema() -> SchemaRef {
+        let names = Names::new(&Definitions::default()).expect("an empty trace is within the limits");
+        Self::columns(Columns::of(&[]), &names).into_batch().schema()
+    }
 }
 
 /// Rows on their way to becoming batches.
@@ -34,10 +40,6 @@ pub(crate) struct Rows<R> {
 impl<R: Row> Rows<R> {
     pub(crate) fn new(names: &Arc<Names>) -> Self {
         Self { names: Arc::clone(names), rows: Vec::new(), ready: VecDeque::new() }
-    }
-
-    pub(crate) fn schema(&self) -> SchemaRef {
-        R::columns(Columns::of(&[]), &self.names).into_batch().schema()
     }
 
     #[inline(always)]

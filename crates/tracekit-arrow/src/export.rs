@@ -25,11 +25,12 @@ pub fn write(timeline: &Timeline, destination: &Destination, encoding: Encoding,
     let mut staging = Staging::new(destination)?;
     let root = staging.claim_folder(destination.name()?, part::is_part_name)?;
     let export =
-        Export { timeline, names: Arc::new(Names::new(timeline)?), root, encoding, tables: table::chosen(tables) };
+        Export { timeline, names: Names::new(timeline.definitions())?, root, encoding, tables: table::chosen(tables) };
     for &table in &export.tables {
         fs::create_dir(export.folder(table)).in_file(&destination.path)?;
     }
     let findings = export.run()?;
+    export.tables.iter().try_for_each(|&table| export.ensure_one_part(table))?;
     Ok(Written { files: staging.commit()?, findings })
 }
 
@@ -61,19 +62,20 @@ impl Export<'_> {
         let grouper = wants(Table::Collectives).then(|| Grouper::new(self.timeline));
         let of_reading = self.scan(matcher.as_ref(), grouper.as_ref())?;
 
-        // Side by side, since one communicator or one receiver may hold a whole table.
+        let (ranks, communicators) = (definitions.processes.len(), definitions.communicators.len());
         let messages = |matcher: Matcher| {
-            let (ends, ranks) = (matcher.finish()?, definitions.processes.len());
+            let ends = matcher.finish()?;
             self.write_streams(Table::Messages, ranks, |receivers| Ok(messages::matched(&ends, receivers, &self.names)))
         };
         let collectives = |grouper: Grouper| {
-            let (instances, count) = (grouper.finish()?, definitions.communicators.len());
-            self.write_streams(Table::Collectives, count, |on| Ok(collectives::stream(&instances, on, &self.names)))
+            let instances = grouper.finish()?;
+            self.write_streams(Table::Collectives, communicators, |on| {
+                Ok(collectives::stream(self.timeline, &instances, on, &self.names))
+            })
         };
-        let work =
-            [(Table::Messages, definitions.processes.len()), (Table::Collectives, definitions.communicators.len())];
-        let total = work.iter().filter(|(table, _)| wants(*table)).map(|&(_, count)| count as u64).sum();
-        self.timeline.context().progress().begin("matching messages", total);
+        let total = matcher.as_ref().map_or(0, |_| ranks) + grouper.as_ref().map_or(0, |_| communicators);
+        self.timeline.context().progress().begin("matching messages", total as u64);
+        // Side by side, since one communicator or one receiver may hold a whole table.
         let (of_groups, of_messages) = rayon::join(|| grouper.map(collectives), || matcher.map(messages));
         [Some(Ok(of_reading)), of_messages, of_groups].into_iter().flatten().collect()
     }
@@ -96,14 +98,7 @@ impl Export<'_> {
             let ranks = rank_of(locations.start)..rank_of(locations.end - 1) + 1;
             self.scan_part(*number, &Task { ranks, locations: locations.clone() }, matcher, grouper)
         })?;
-        for (table, builder) in self.builders() {
-            self.ensure_one_part(table, &RecordBatch::new_empty(builder.schema()))?;
-        }
         Ok(findings.into_iter().collect())
-    }
-
-    fn builders(&self) -> impl Iterator<Item = (Table, Box<dyn Builder>)> {
-        self.tables.iter().filter_map(|&table| Some((table, per_location::builder(table, &self.names)?)))
     }
 
     fn scan_part(
@@ -114,14 +109,14 @@ impl Export<'_> {
         grouper: Option<&Grouper>,
     ) -> Result<Findings> {
         let definitions = self.timeline.definitions();
-        let can_have_rows = |table: &Table| match table {
+        let can_have_rows = |table: &&Table| match table {
             Table::States => definitions.has_states(),
             Table::Metrics => !definitions.metrics.is_empty(),
             _ => true,
         };
-        let builders = self.builders().filter(|(table, _)| can_have_rows(table));
-        let mut sinks: Vec<_> =
-            builders.map(|(table, builder)| Sink { builder, part: self.part(table, number) }).collect();
+        let sink =
+            |&table| Some(Sink { builder: per_location::builder(table, &self.names)?, part: self.part(table, number) });
+        let mut sinks: Vec<_> = self.tables.iter().filter(can_have_rows).filter_map(sink).collect();
         let mut ends = matcher.map(|matcher| matcher.recorder(task));
         let mut members = grouper.map(|grouper| grouper.recorder(task));
         for location in task.locations() {
@@ -162,18 +157,17 @@ impl Export<'_> {
             part.finish()?;
             self.timeline.context().progress().advance(range.len() as u64).map(|()| findings)
         })?;
-        self.ensure_one_part(table, &RecordBatch::new_empty(stream_of(0..0)?.schema()))?;
         Ok(findings.into_iter().collect())
     }
 
     /// Readers need a file to learn the columns from, even if there are no rows.
-    fn ensure_one_part(&self, table: Table, empty: &RecordBatch) -> Result<()> {
+    fn ensure_one_part(&self, table: Table) -> Result<()> {
         let folder = self.folder(table);
         if fs::read_dir(&folder).in_file(&folder)?.next().is_some() {
             return Ok(());
         }
         let mut part = self.part(table, 0);
-        part.write(empty)?;
+        part.write(&RecordBatch::new_empty(table.schema()))?;
         part.finish()
     }
 }

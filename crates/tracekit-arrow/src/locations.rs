@@ -1,10 +1,15 @@
 //! The `locations` table.
 
 use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 use tracekit_core::{Definitions, Result};
 
 use crate::columns::Columns;
 use crate::names::Dictionary;
+
+pub(crate) fn schema() -> SchemaRef {
+    batch(&Definitions::default()).expect("an empty trace is within the limits").schema()
+}
 
 /// The whole table, which is no larger than the definitions.
 pub(crate) fn batch(definitions: &Definitions) -> Result<RecordBatch> {

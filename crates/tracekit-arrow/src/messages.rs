@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_schema::SchemaRef;
 use rustc_hash::FxHashMap;
 use tracekit_core::matcher::{Ends, Envelope, Join, Message, Outcome, ReceiveEnd, SendEnd};
 
@@ -17,6 +18,16 @@ pub enum MessageEnd {
     Send,
     /// The end at the receiver.
     Receive,
+}
+
+impl MessageEnd {
+    /// The columns of the table of these ends.
+    pub fn schema(self) -> SchemaRef {
+        match self {
+            Self::Send => Numbered::<SendEnd>::schema(),
+            Self::Receive => Numbered::<ReceiveEnd>::schema(),
+        }
+    }
 }
 
 /// An end, and how many ends of its kind were posted before it with the same envelope.
@@ -77,9 +88,9 @@ pub(crate) fn matched(ends: &Ends, receivers: Range<u32>, names: &Arc<Names>) ->
     })
 }
 
-/// Every send among `ends`, matched or not.
-pub(crate) fn sends(ends: &Ends, names: &Arc<Names>) -> Box<dyn Stream> {
-    numbered(ends, names, |outcome| match outcome {
+/// Every send to some ranks, matched or not.
+pub(crate) fn sends(ends: &Ends, receivers: Range<u32>, names: &Arc<Names>) -> Box<dyn Stream> {
+    numbered(ends, receivers, names, |outcome| match outcome {
         Outcome::Matched(Message { envelope, send, .. }) | Outcome::UnmatchedSend(envelope, send) => {
             Some((envelope, send))
         }
@@ -87,9 +98,9 @@ pub(crate) fn sends(ends: &Ends, names: &Arc<Names>) -> Box<dyn Stream> {
     })
 }
 
-/// Every receive among `ends`, matched or not.
-pub(crate) fn receives(ends: &Ends, names: &Arc<Names>) -> Box<dyn Stream> {
-    numbered(ends, names, |outcome| match outcome {
+/// Every receive of some ranks, matched or not.
+pub(crate) fn receives(ends: &Ends, receivers: Range<u32>, names: &Arc<Names>) -> Box<dyn Stream> {
+    numbered(ends, receivers, names, |outcome| match outcome {
         Outcome::Matched(Message { envelope, receive, .. }) | Outcome::UnmatchedReceive(envelope, receive) => {
             Some((envelope, receive))
         }
@@ -100,6 +111,7 @@ pub(crate) fn receives(ends: &Ends, names: &Arc<Names>) -> Box<dyn Stream> {
 /// The join gives each envelope's ends in posting order, so counting them numbers them as the matcher would pair them.
 fn numbered<E: 'static>(
     ends: &Ends,
+    receivers: Range<u32>,
     names: &Arc<Names>,
     end_of: fn(Outcome) -> Option<(Envelope, E)>,
 ) -> Box<dyn Stream>
@@ -107,7 +119,6 @@ where
     Numbered<E>: Row,
 {
     let mut counts = FxHashMap::<Envelope, u64>::default();
-    let receivers = 0..names.definitions().processes.len() as u32;
     joined(ends, receivers, names, Irregular::Expect, move |outcome| {
         let (envelope, end) = end_of(outcome)?;
         let count = counts.entry(envelope).or_default();

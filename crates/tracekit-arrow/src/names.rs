@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_array::builder::{ArrayBuilder, StringBuilder};
 use rustc_hash::FxHashMap;
-use tracekit_core::{CollectiveOp, Definitions, LocationId, MetricId, Result, Timeline, Value, limits};
+use tracekit_core::{CollectiveOp, Definitions, LocationId, Metric, MetricId, Result, Value, limits};
 
 use crate::per_location::events;
 
@@ -40,7 +40,6 @@ impl Dictionary {
 
 /// What turns the ids in rows into names.
 pub(crate) struct Names {
-    timeline: Timeline,
     pub(crate) regions: Dictionary,
     pub(crate) communicators: Dictionary,
     pub(crate) operations: Dictionary,
@@ -50,6 +49,9 @@ pub(crate) struct Names {
     pub(crate) metric_kinds: Dictionary,
     pub(crate) units: Dictionary,
     pub(crate) labels: Dictionary,
+    /// By location.
+    ranks: Vec<u32>,
+    metric_definitions: Vec<Metric>,
     /// In order.
     state_values: Vec<u32>,
     /// The labelled values of every label set, end to end. Each set is in order.
@@ -59,8 +61,8 @@ pub(crate) struct Names {
 }
 
 impl Names {
-    pub(crate) fn new(timeline: &Timeline) -> Result<Self> {
-        let Definitions { regions, communicators, metrics, states, .. } = timeline.definitions();
+    pub(crate) fn new(definitions: &Definitions) -> Result<Arc<Self>> {
+        let Definitions { locations, regions, communicators, metrics, states, .. } = definitions;
         let (mut labels, mut starts) = (Vec::new(), FxHashMap::default());
         let label_starts = metrics.iter().map(|metric| {
             *starts.entry(Arc::as_ptr(&metric.labels)).or_insert_with(|| {
@@ -68,9 +70,10 @@ impl Names {
                 labels.len() - metric.labels.len()
             })
         });
-        Ok(Self {
+        Ok(Arc::new(Self {
             label_starts: label_starts.collect(),
-            timeline: timeline.clone(),
+            ranks: locations.iter().map(|location| location.rank).collect(),
+            metric_definitions: metrics.clone(),
             regions: Dictionary::new(regions.iter().map(|region| region.name.as_str()))?,
             communicators: Dictionary::new(communicators.iter().map(|communicator| communicator.name.as_str()))?,
             operations: Dictionary::new(CollectiveOp::ALL.iter().map(|operation| operation.name()))?,
@@ -82,17 +85,17 @@ impl Names {
             labels: Dictionary::new(labels.iter().map(|(_, label)| label.as_str()))?,
             state_values: states.keys().copied().collect(),
             labelled_values: labels.iter().map(|&(&value, _)| value).collect(),
-        })
+        }))
     }
 
-    pub(crate) fn definitions(&self) -> &Definitions {
-        self.timeline.definitions()
+    #[inline]
+    pub(crate) fn rank_of(&self, location: LocationId) -> u32 {
+        self.ranks[location.index()]
     }
 
-    /// Looks up the rank of a location.
-    pub(crate) fn ranks(&self) -> impl Fn(LocationId) -> u32 + '_ {
-        let definitions = self.definitions();
-        move |location| definitions.rank_of(location)
+    #[inline]
+    pub(crate) fn metric(&self, id: MetricId) -> &Metric {
+        &self.metric_definitions[id.index()]
     }
 
     /// The position of a state in [`Names::states`].
@@ -102,8 +105,7 @@ impl Names {
 
     /// The position of a value's label in [`Names::labels`].
     pub(crate) fn label(&self, metric: MetricId, value: Value) -> Option<usize> {
-        let (start, count) =
-            (self.label_starts[metric.index()], self.definitions().metrics[metric.index()].labels.len());
+        let (start, count) = (self.label_starts[metric.index()], self.metric(metric).labels.len());
         Some(start + self.labelled_values[start..start + count].binary_search(&value.bits()).ok()?)
     }
 }

@@ -23,10 +23,6 @@ pub struct Batches {
 }
 
 impl Batches {
-    fn new(stream: Box<dyn Stream>, findings: Findings) -> Self {
-        Self { schema: stream.schema(), stream: Some(stream), findings }
-    }
-
     /// What matching messages or grouping collectives has found so far. The timeline keeps what reading finds.
     pub fn findings(&self) -> &Findings {
         &self.findings
@@ -53,7 +49,7 @@ impl RecordBatchReader for Batches {
 /// For messages and collectives this reads the whole timeline, in parallel, before it returns. The other tables are
 /// read as they are pulled.
 pub fn reader(timeline: &Timeline, table: Table) -> Result<Batches> {
-    let (definitions, names) = (timeline.definitions(), Arc::new(Names::new(timeline)?));
+    let (definitions, names) = (timeline.definitions(), Names::new(timeline.definitions())?);
     let mut findings = Findings::default();
     let stream: Box<dyn Stream> = match (per_location::builder(table, &names), table) {
         (Some(builder), _) => Box::new(Scan::new(timeline, builder)),
@@ -62,12 +58,15 @@ pub fn reader(timeline: &Timeline, table: Table) -> Result<Batches> {
             (ends, findings) = Matcher::collect(timeline)?;
             messages::matched(&ends, 0..definitions.processes.len() as u32, &names)
         }
-        (None, Table::Collectives) => {
-            collectives::stream(&Grouper::collect(timeline)?, 0..definitions.communicators.len() as u32, &names)
-        }
+        (None, Table::Collectives) => collectives::stream(
+            timeline,
+            &Grouper::collect(timeline)?,
+            0..definitions.communicators.len() as u32,
+            &names,
+        ),
         (None, _) => Box::new(locations::batch(definitions)?),
     };
-    Ok(Batches::new(stream, findings))
+    Ok(Batches { schema: table.schema(), stream: Some(stream), findings })
 }
 
 /// Streams the sends or the receives of some ranks, whoever their peers are, and opens no other rank's locations.
@@ -76,13 +75,13 @@ pub fn reader(timeline: &Timeline, table: Table) -> Result<Batches> {
 /// formats that do not store messages already matched. Ends whose peers lie outside `ranks` are held in memory, one
 /// receiver at a time.
 pub fn message_ends(timeline: &Timeline, end: MessageEnd, ranks: Range<u32>) -> Result<Batches> {
-    let names = Arc::new(Names::new(timeline)?);
-    let (ends, findings) = collect_ends(timeline, ranks)?;
+    let names = Names::new(timeline.definitions())?;
+    let (ends, findings) = collect_ends(timeline, ranks.clone())?;
     let stream = match end {
-        MessageEnd::Send => messages::sends(&ends, &names),
-        MessageEnd::Receive => messages::receives(&ends, &names),
+        MessageEnd::Send => messages::sends(&ends, 0..timeline.definitions().processes.len() as u32, &names),
+        MessageEnd::Receive => messages::receives(&ends, ranks, &names),
     };
-    Ok(Batches::new(stream, findings))
+    Ok(Batches { schema: end.schema(), stream: Some(stream), findings })
 }
 
 fn collect_ends(timeline: &Timeline, ranks: Range<u32>) -> Result<(Ends, Findings)> {
@@ -121,10 +120,6 @@ impl Scan {
 }
 
 impl Stream for Scan {
-    fn schema(&self) -> SchemaRef {
-        self.builder.schema()
-    }
-
     fn next_batch(&mut self, _: &mut Findings) -> Result<Option<RecordBatch>> {
         loop {
             if let Some(full) = self.builder.take_full() {

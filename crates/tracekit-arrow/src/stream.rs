@@ -1,15 +1,12 @@
 //! Tables that are pulled a batch at a time.
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
 use tracekit_core::{Findings, Result};
 
 use crate::columns::{Row, Rows};
 
 /// The batches of a table, or of one part of it.
 pub(crate) trait Stream: Send {
-    fn schema(&self) -> SchemaRef;
-
     /// Never an empty batch.
     fn next_batch(&mut self, findings: &mut Findings) -> Result<Option<RecordBatch>>;
 }
@@ -29,10 +26,6 @@ struct Stepped<R, F> {
 }
 
 impl<R: Row, F: FnMut(&mut Rows<R>, &mut Findings) -> Result<bool> + Send> Stream for Stepped<R, F> {
-    fn schema(&self) -> SchemaRef {
-        self.rows.schema()
-    }
-
     fn next_batch(&mut self, findings: &mut Findings) -> Result<Option<RecordBatch>> {
         loop {
             if let Some(full) = self.rows.take_full() {
@@ -48,10 +41,6 @@ impl<R: Row, F: FnMut(&mut Rows<R>, &mut Findings) -> Result<bool> + Send> Strea
 
 /// A table of one batch.
 impl Stream for RecordBatch {
-    fn schema(&self) -> SchemaRef {
-        RecordBatch::schema(self)
-    }
-
     fn next_batch(&mut self, _: &mut Findings) -> Result<Option<RecordBatch>> {
         Ok(non_empty(std::mem::replace(self, self.slice(0, 0))))
     }

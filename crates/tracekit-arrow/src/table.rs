@@ -3,7 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use arrow_schema::SchemaRef;
+use tracekit_core::matcher::Message;
 use tracekit_core::{Detail, Error, Result};
+
+use crate::columns::Row;
+use crate::per_location::{calls, events, metrics, states};
+use crate::{collectives, locations};
 
 /// One of the tables that a trace gives. `docs/tables.md` lists their columns.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -40,6 +46,19 @@ impl Table {
             Self::States => "states",
             Self::Metrics => "metrics",
             Self::Events => "events",
+        }
+    }
+
+    /// The table's columns, which are the same for every trace.
+    pub fn schema(self) -> SchemaRef {
+        match self {
+            Self::Locations => locations::schema(),
+            Self::Calls => calls::Call::schema(),
+            Self::Messages => Message::schema(),
+            Self::Collectives => collectives::Share::schema(),
+            Self::States => states::Stay::schema(),
+            Self::Metrics => metrics::Sample::schema(),
+            Self::Events => events::Flat::schema(),
         }
     }
 }

@@ -88,7 +88,9 @@ fn bytes_do_not_depend_on_threads_or_memory() {
 #[test]
 fn a_long_location_is_cut_into_row_groups_and_loses_no_call() {
     let mut script = Script::with_ranks(1).rank(0, |r| r.enter(0, "main"));
-    (0..140_000).for_each(|time| drop(script.thread(0, 0).call((time, time + 1), "f")));
+    for time in 0..140_000 {
+        script.thread(0, 0).call((time, time + 1), "f");
+    }
     let folder = export(&script.rank(0, |r| r.leave(150_000, "main")).timeline(), Encoding::Parquet, &[Table::Calls]);
     let file = ParquetRecordBatchReaderBuilder::try_new(File::open(&parts(&folder, Table::Calls)[0]).unwrap()).unwrap();
     assert_eq!(Vec::from_iter(file.metadata().row_groups().iter().map(|group| group.num_rows())), [131_072, 8_929]);
@@ -99,7 +101,9 @@ fn a_long_location_is_cut_into_row_groups_and_loses_no_call() {
 #[test]
 fn many_locations_share_part_files() {
     let mut script = Script::with_ranks(5_000);
-    (0..5_000).for_each(|rank| drop(script.thread(rank, 0).call((0, 1), "f")));
+    for rank in 0..5_000 {
+        script.thread(rank, 0).call((0, 1), "f");
+    }
     let folder = export(&script.timeline(), Encoding::Ipc, &[Table::Calls]);
     assert_eq!(parts(&folder, Table::Calls).len(), 250);
     assert_eq!(rows(&load(&folder, Table::Calls), "rank"), Vec::from_iter((0..5_000).map(|rank| rank.to_string())));

@@ -6,7 +6,7 @@ use super::Tracker;
 use crate::columns::{Columns, Row, Rows};
 use crate::names::Names;
 
-pub(super) struct Call {
+pub(crate) struct Call {
     location: LocationId,
     region: RegionId,
     depth: u32,
@@ -18,10 +18,9 @@ pub(super) struct Call {
 
 impl Row for Call {
     fn columns<'a>(columns: Columns<'a, Self>, names: &Names) -> Columns<'a, Self> {
-        let rank_of = names.ranks();
         columns
             .id("location", |call| call.location.0)
-            .id("rank", |call| rank_of(call.location))
+            .id("rank", |call| names.rank_of(call.location))
             .name("region", &names.regions, |call| call.region.index())
             .id("depth", |call| call.depth)
             .time("start_ns", |call| call.start)

@@ -35,7 +35,7 @@ enum Payload {
     Sample(MetricId, Value),
 }
 
-pub(super) struct Flat {
+pub(crate) struct Flat {
     location: LocationId,
     time: u64,
     kind: Kind,
@@ -55,10 +55,9 @@ macro_rules! pick {
 impl Row for Flat {
     fn columns<'a>(columns: Columns<'a, Self>, names: &Names) -> Columns<'a, Self> {
         use Payload::{Collective, Region, Request, Sample, State, Transfer};
-        let rank_of = names.ranks();
         columns
             .id("location", |event| event.location.0)
-            .id("rank", |event| rank_of(event.location))
+            .id("rank", |event| names.rank_of(event.location))
             .time("time_ns", |event| event.time)
             .name("kind", &names.event_kinds, |event| event.kind as usize)
             .optional_name("region", &names.regions, pick!(Region(region) => region.index()))

@@ -6,7 +6,7 @@ use super::Tracker;
 use crate::columns::{Columns, Row, Rows};
 use crate::names::Names;
 
-pub(super) struct Sample {
+pub(crate) struct Sample {
     location: LocationId,
     metric: MetricId,
     time: u64,
@@ -15,10 +15,9 @@ pub(super) struct Sample {
 
 impl Row for Sample {
     fn columns<'a>(columns: Columns<'a, Self>, names: &Names) -> Columns<'a, Self> {
-        let (rank_of, metrics) = (names.ranks(), &names.definitions().metrics);
         columns
             .id("location", |sample| sample.location.0)
-            .id("rank", |sample| rank_of(sample.location))
+            .id("rank", |sample| names.rank_of(sample.location))
             .name("metric", &names.metrics, |sample| sample.metric.index())
             .time("time_ns", |sample| sample.time)
             .number("value", |sample| sample.value.to_f64())
@@ -27,8 +26,8 @@ impl Row for Sample {
             .optional_name("label", &names.labels, |sample| names.label(sample.metric, sample.value))
             .name("kind", &names.metric_kinds, |sample| sample.metric.index())
             .name("unit", &names.units, |sample| sample.metric.index())
-            .number("exponent", |sample| metrics[sample.metric.index()].exponent)
-            .optional_number("event_type", |sample| metrics[sample.metric.index()].event_type.map(i64::from))
+            .number("exponent", |sample| names.metric(sample.metric).exponent)
+            .optional_number("event_type", |sample| names.metric(sample.metric).event_type.map(i64::from))
     }
 }
 

@@ -1,14 +1,13 @@
 //! The tables whose rows come from one location at a time.
 
-mod calls;
+pub(crate) mod calls;
 pub(crate) mod events;
-mod metrics;
-mod states;
+pub(crate) mod metrics;
+pub(crate) mod states;
 
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
 use tracekit_core::{Batch, Event, LocationId};
 
 use crate::Table;
@@ -17,7 +16,6 @@ use crate::names::Names;
 
 /// Makes one table's batches from the events of one location after another.
 pub(crate) trait Builder: Send {
-    fn schema(&self) -> SchemaRef;
     fn observe(&mut self, location: LocationId, batch: &Batch);
     fn end_location(&mut self, location: LocationId);
     /// See [`Rows::take_full`].
@@ -55,10 +53,6 @@ struct Tracked<T: Tracker> {
 }
 
 impl<T: Tracker> Builder for Tracked<T> {
-    fn schema(&self) -> SchemaRef {
-        self.rows.schema()
-    }
-
     fn observe(&mut self, location: LocationId, batch: &Batch) {
         for event in batch.iter() {
             self.tracker.observe(location, event, &mut self.rows);

@@ -6,7 +6,7 @@ use super::Tracker;
 use crate::columns::{Columns, Row, Rows};
 use crate::names::Names;
 
-pub(super) struct Stay {
+pub(crate) struct Stay {
     location: LocationId,
     state: u32,
     start: u64,
@@ -15,10 +15,9 @@ pub(super) struct Stay {
 
 impl Row for Stay {
     fn columns<'a>(columns: Columns<'a, Self>, names: &Names) -> Columns<'a, Self> {
-        let rank_of = names.ranks();
         columns
             .id("location", |stay| stay.location.0)
-            .id("rank", |stay| rank_of(stay.location))
+            .id("rank", |stay| names.rank_of(stay.location))
             .optional_name("state", &names.states, |stay| names.state(stay.state))
             .number("state_value", |stay| i64::from(stay.state))
             .time("start_ns", |stay| stay.start)
