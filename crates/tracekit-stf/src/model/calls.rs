@@ -1,0 +1,164 @@
+//! The records that belong to one location: enters, leaves, counter values and whatever else marks its time.
+
+use std::path::{Path, PathBuf};
+
+use tracekit_core::spool::{self, Writer};
+use tracekit_core::{
+    Code, Detail, Error, Findings, LocationId, Place, Position, RegionId, Result, Sample, Samples, Value, ValueType,
+    limits,
+};
+
+use super::StfSource;
+use crate::read::Declarations;
+use crate::record::{Field, Kind, Record, Stream};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Step {
+    /// `None` for a function that is not defined.
+    Enter(Option<RegionId>),
+    /// It names no function, and ends the innermost call.
+    Leave,
+    /// They are in [`Decoder::samples`].
+    Samples,
+    Mark,
+}
+
+impl Step {
+    const LEAVE: u32 = u32::MAX;
+    const UNDEFINED: u32 = u32::MAX - 1;
+
+    /// Spools an enter or a leave.
+    pub(super) fn push(self, writer: &mut Writer<'_>, location: LocationId, ticks: u64) -> Result<()> {
+        let small = match self {
+            Self::Enter(region) => region.map_or(Self::UNDEFINED, |region| region.0),
+            _ => Self::LEAVE,
+        };
+        writer.push(location.index(), &[ticks, spool::header(0, 2, small)])
+    }
+
+    fn unpack(record: &[u64]) -> Self {
+        match spool::small(record[1]) {
+            Self::LEAVE => Self::Leave,
+            Self::UNDEFINED => Self::Enter(None),
+            region => Self::Enter(Some(RegionId(region))),
+        }
+    }
+}
+
+/// Turns the records of one file into steps, and counts what has no counterpart.
+pub(super) struct Decoder<'a> {
+    pub(super) declarations: &'a Declarations,
+    pub(super) path: &'a Path,
+    pub(super) detail: Detail,
+    pub(super) samples: &'a mut Vec<Sample>,
+}
+
+impl Decoder<'_> {
+    #[inline(always)]
+    pub(super) fn step(&mut self, record: &Record<'_>, findings: &mut Findings) -> Result<Option<(LocationId, Step)>> {
+        let step = match record.kind() {
+            Kind::AddTime | Kind::SubTime | Kind::Definition => return Ok(None),
+            Kind::Leave => Step::Leave,
+            Kind::Enter => {
+                let region = self.declarations.ids.functions.get(&record.get(Field::Function)).copied();
+                Step::Enter(region.or_else(|| self.undefined("function", record, findings)))
+            }
+            Kind::CounterValue if self.detail == Detail::Everything => self.read_samples(record, findings)?,
+            Kind::CounterValue => Step::Mark,
+            Kind::Comment if record.text(Field::Text).is_empty() => Step::Mark,
+            _ => {
+                self.dropped(record.name(), record, findings);
+                let willy = record.find(Field::Time).and(record.find(Field::Willy));
+                return Ok(willy
+                    .and_then(|willy| self.declarations.location(willy))
+                    .map(|location| (location, Step::Mark)));
+            }
+        };
+        Ok(self.location(record, Field::Willy, findings).map(|location| (location, step)))
+    }
+
+    fn read_samples(&mut self, record: &Record<'_>, findings: &mut Findings) -> Result<Step> {
+        limits::check("counters in a record", record.column(Field::Values).len() as u64, Samples::MAX)?;
+        self.samples.clear();
+        for (counter, bits) in record.column(Field::Counters).zip(record.column(Field::Values)) {
+            let metric = self.declarations.ids.counters.get(&counter).copied();
+            let Some(metric) = metric.or_else(|| self.undefined("counter", record, findings)) else { continue };
+            let value = match self.declarations.definitions.metrics[metric.index()].value_type {
+                ValueType::Unsigned => Value::Unsigned(bits),
+                ValueType::Signed => Value::Signed(bits as i64),
+                ValueType::Float => Value::Float(f64::from_bits(bits)),
+            };
+            self.samples.push(Samples::pack(metric, value));
+        }
+        Ok(if self.samples.is_empty() { Step::Mark } else { Step::Samples })
+    }
+
+    #[inline(always)]
+    pub(super) fn location(&self, record: &Record<'_>, field: Field, findings: &mut Findings) -> Option<LocationId> {
+        self.declarations.location(record.get(field)).or_else(|| self.undefined("process or thread", record, findings))
+    }
+
+    /// Counts a reference that leads nowhere, and returns `None`.
+    #[cold]
+    pub(super) fn undefined<T>(&self, what: &str, record: &Record<'_>, findings: &mut Findings) -> Option<T> {
+        findings.note(Code::UndefinedReference, what, self.position(record));
+        None
+    }
+
+    #[cold]
+    pub(super) fn dropped(&self, what: &str, record: &Record<'_>, findings: &mut Findings) {
+        if record.lacks_fields() {
+            findings.note(Code::UnknownRecord, &format!("{what} with other fields"), self.position(record));
+        } else if self.detail == Detail::Everything {
+            findings.note(Code::RecordDropped, what, self.position(record));
+        }
+    }
+
+    pub(super) fn position(&self, record: &Record<'_>) -> Position {
+        Position::at(self.path, Place::Byte(record.offset))
+    }
+}
+
+/// The steps of one location, in the order they were recorded.
+pub(super) enum Steps {
+    OwnFile(Stream, PathBuf),
+    Spooled(spool::Reader),
+}
+
+impl Steps {
+    pub(super) fn open(source: &StfSource, location: LocationId, findings: &mut Findings) -> Result<Self> {
+        if let Some(file) = source.own_files.of(location, &source.trace).filter(|file| file.bytes.is_some())
+            && let Some(stream) = source.trace.index.open(file, findings)?
+        {
+            return Ok(Self::OwnFile(stream, file.path.clone()));
+        }
+        Ok(Self::Spooled(source.scattered.calls.reader(location.index())))
+    }
+
+    /// The next step, with its ticks.
+    #[inline(always)]
+    pub(super) fn next(
+        &mut self,
+        source: &StfSource,
+        location: LocationId,
+        samples: &mut Vec<Sample>,
+        findings: &mut Findings,
+    ) -> Result<Option<(u64, Step)>> {
+        let (stream, path) = match self {
+            Self::Spooled(reader) => return Ok(reader.next_record()?.map(|record| (record[0], Step::unpack(record)))),
+            Self::OwnFile(stream, path) => (stream, path),
+        };
+        let mut decoder = Decoder { declarations: &source.trace.declarations, path, detail: source.detail, samples };
+        while let Some(record) = stream.next(findings)? {
+            let ticks = record.ticks;
+            match decoder.step(&record, findings).map_err(|error| stream.locate(error))? {
+                Some((owner, step)) if owner == location => return Ok(Some((ticks, step))),
+                Some(_) => {
+                    stream.tolerate(Error::malformed("the index gives this file to another thread"), findings)?
+                }
+                None => {}
+            }
+        }
+        Ok(None)
+    }
+}
