@@ -1,0 +1,118 @@
+//! The ids of one `.edf` file, and stand-ins for those that a damaged one has lost.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use rustc_hash::FxHashMap;
+use tracekit_core::{Code, Context, Findings, Position, Result, limits, ordered};
+
+use super::file::RecordFile;
+use crate::edf::{self, Class, Entry, EntryId, TRACER_EVENTS, Table};
+use crate::record::{ENTER, LEAVE};
+
+/// Files parsed before their entries are unified. Nodes mostly repeat each other, so this bounds the memory.
+const FILES_AT_ONCE: usize = 64;
+
+/// What the ids of one node, or of a merged trace, stand for.
+pub(crate) struct Dictionary {
+    pub path: PathBuf,
+    entries: FxHashMap<u32, EntryId>,
+    is_damaged: bool,
+}
+
+impl Dictionary {
+    /// Reads the files in parallel, and adds their entries to `table`.
+    pub fn read_all(
+        paths: &[PathBuf],
+        table: &mut Table,
+        context: &Context,
+        findings: &mut Findings,
+    ) -> Result<Vec<Self>> {
+        let mut dictionaries = Vec::new();
+        for paths in paths.chunks(FILES_AT_ONCE) {
+            context.progress().advance(0)?;
+            let parsed = ordered::map(paths, |path| {
+                let mut damage = Findings::default();
+                Ok((edf::read(path, context, &mut damage)?, damage))
+            })?;
+            for (path, (lines, damage)) in paths.iter().zip(parsed) {
+                let mut entries = FxHashMap::default();
+                for (id, entry) in lines {
+                    if entries.insert(id, table.intern(entry)).is_some() {
+                        findings.note(Code::DuplicateDefinition, "event", Position::file(path));
+                    }
+                }
+                limits::check("event definitions", table.len() as u64, limits::DEFINITIONS)?;
+                dictionaries.push(Self { path: path.clone(), entries, is_damaged: !damage.is_empty() });
+                findings.merge(damage);
+            }
+        }
+        Ok(dictionaries)
+    }
+
+    /// For a node that has left no file at all.
+    pub fn empty(path: PathBuf) -> Self {
+        Self { path, entries: FxHashMap::default(), is_damaged: false }
+    }
+
+    #[inline]
+    pub fn get(&self, id: u32) -> Option<EntryId> {
+        self.entries.get(&id).copied()
+    }
+
+    /// By id.
+    pub fn entries(&self) -> Vec<(u32, EntryId)> {
+        let mut entries: Vec<_> = self.entries.iter().map(|(&id, &entry)| (id, entry)).collect();
+        entries.sort_unstable();
+        entries
+    }
+
+    /// The entry that names a host, if there is just one.
+    pub fn host(&self, table: &Table) -> Option<EntryId> {
+        let mut hosts = self.entries.values().copied().filter(|&entry| table.class(entry) == Class::Host);
+        hosts.next().filter(|_| hosts.next().is_none())
+    }
+
+    /// If the file was damaged, defines the ids that `files` use and it lacks. `suffix` ends their names.
+    ///
+    /// An event whose parameter is always 1 or -1 is a region; any other is a user event.
+    pub fn repair(
+        &mut self,
+        files: &[RecordFile],
+        suffix: &str,
+        table: &mut Table,
+        context: &Context,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        if !self.is_damaged {
+            return Ok(());
+        }
+        let (mut init_id, mut is_region) = (None, BTreeMap::new());
+        for file in files {
+            file.scan(0..file.records, context, |records| {
+                init_id = init_id.or(records.first().map(|(_, record)| record.event));
+                for (_, record) in records.iter().filter(|(_, record)| self.get(record.event).is_none()) {
+                    *is_region.entry(record.event).or_insert(true) &= matches!(record.parameter, ENTER | LEAVE);
+                }
+                limits::check("event definitions", (table.len() + is_region.len()) as u64, limits::DEFINITIONS)
+                    .map(drop)
+            })?;
+        }
+        for (index, (unmerged_id, ..)) in (0..).zip(TRACER_EVENTS) {
+            // `tau_merge` numbers the tracer's events one after another.
+            let renumbered = init_id.filter(|&id| id != TRACER_EVENTS[0].0).map(|id| id.saturating_add(index));
+            let id = renumbered.unwrap_or(unmerged_id);
+            self.entries.entry(id).or_insert(EntryId(index));
+            is_region.remove(&id);
+        }
+        let detail = "names of events whose definitions are lost";
+        findings.note_many(Code::ValueInvented, detail, is_region.len() as u64, Position::file(&self.path));
+        for (id, is_region) in is_region {
+            let name = format!("event {id}{suffix}");
+            let entry =
+                if is_region { Entry::region("TAU_DEFAULT", &format!("{name} ")) } else { Entry::user_event(&name) };
+            self.entries.insert(id, table.intern(entry));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,6 @@
+mod damage;
+mod inference;
+mod native;
+mod recorded;
+mod support;
+mod writing;
