@@ -1,0 +1,197 @@
+//! A compiled trace, and the results of replaying it.
+
+use serde::Serialize;
+use tracekit_core::select::Selection;
+use tracekit_core::spool::{Spool, Writer};
+use tracekit_core::{Code, Detail, Error, Finding, Position, Result, Timeline, limits, ordered};
+
+use crate::compile::{Compiled, compile};
+use crate::network::Machine;
+use crate::simulate::{Outcome, simulate};
+use crate::{Efficiency, Network, predict, startup};
+
+/// Roughly what a simulation holds for each rank, beside a block of its tape.
+const BYTES_PER_RANK: usize = 512;
+
+/// How a trace is prepared for replay, whatever the network.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct ReplayOptions {
+    eager_limit: u64,
+    exclude_startup: bool,
+}
+
+impl Default for ReplayOptions {
+    fn default() -> Self {
+        Self { eager_limit: Self::DEFAULT_EAGER_LIMIT, exclude_startup: false }
+    }
+}
+
+impl ReplayOptions {
+    /// The limit that BasicAnalysis gives Dimemas, in bytes.
+    pub const DEFAULT_EAGER_LIMIT: u64 = 32 << 10;
+
+    /// A message of this many bytes or more is not transferred until its receive is posted.
+    #[must_use]
+    pub fn eager_limit(self, bytes: u64) -> Self {
+        Self { eager_limit: bytes, ..self }
+    }
+
+    /// Keeps only the time from the first return from `MPI_Init` to the last entry into `MPI_Finalize`.
+    #[must_use]
+    pub fn exclude_startup(self, exclude: bool) -> Self {
+        Self { exclude_startup: exclude, ..self }
+    }
+}
+
+/// The result of replaying a trace on one network.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Replay {
+    /// How long the traced run took.
+    pub measured_ns: u64,
+    /// How long it takes on this network.
+    pub simulated_ns: u64,
+    /// How long it takes on the ideal network.
+    pub ideal_ns: u64,
+    /// How many CPU threads the efficiencies are taken over.
+    pub threads: u64,
+    /// The measured useful time of all those threads together.
+    pub useful_ns: u64,
+    /// The share of the measured time that the average rank spends in `MPI_Init` and `MPI_Finalize`, from 0 to 1.
+    pub startup_share: f64,
+    /// The efficiencies of the measured run. They come from the ideal network, whichever one was replayed.
+    pub efficiency: Efficiency,
+    /// One sentence on what limits the measured run. Its wording may change.
+    pub verdict: String,
+    /// Each selected rank.
+    pub ranks: Vec<RankReplay>,
+    /// What was irregular in the trace, and what the replay had to assume.
+    pub findings: Vec<Finding>,
+}
+
+/// One rank's master thread in a [`Replay`].
+#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct RankReplay {
+    /// The world rank.
+    pub rank: u32,
+    /// Its measured useful time.
+    pub useful_ns: u64,
+    /// When it ends in the simulation, from the trace's zero.
+    pub end_ns: u64,
+}
+
+/// A trace that has been read, and can be replayed any number of times.
+pub struct Program {
+    timeline: Timeline,
+    /// What of the caller's timeline is replayed.
+    selection: Selection,
+    compiled: Compiled,
+    ideal: Outcome,
+}
+
+impl Program {
+    /// Reads a timeline of [`Detail::Communication`] or more, and replays it on the ideal network. A deadlock, which
+    /// does not depend on the network, is reported here.
+    pub fn compile(timeline: &Timeline, options: &ReplayOptions) -> Result<Self> {
+        let cut = timeline.definitions().start_ns > 0;
+        let selection =
+            if options.exclude_startup { startup::without_startup(timeline)? } else { Selection::default() };
+        let timeline = select(timeline, &selection)?;
+        let compiled = compile(&timeline, options.eager_limit, cut)?;
+        timeline.context().progress().begin("replaying", 1);
+        let ideal = simulate(&timeline, &compiled, &Machine::new(&Network::ideal(), compiled.times.len())?, None)?;
+        Ok(Self { timeline, selection, compiled, ideal })
+    }
+
+    pub fn replay(&self, network: &Network) -> Result<Replay> {
+        let machine = self.place(network)?;
+        if network.is_ideal() { self.summarise(&self.ideal) } else { self.summarise(&self.simulate(&machine, None)?) }
+    }
+
+    /// Replays on each network, on as many at once as the memory budget allows.
+    pub fn sweep(&self, networks: &[Network]) -> Result<Vec<Replay>> {
+        let context = self.timeline.context();
+        let each = self.compiled.times.len().max(1) * (BYTES_PER_RANK + self.compiled.tapes.reader_bytes());
+        let mut replays = Vec::new();
+        context.progress().begin("replaying", networks.len() as u64);
+        for networks in networks.chunks((context.memory() / 4 / each).max(1)) {
+            replays.extend(ordered::map(networks, |network| {
+                let replay = self.replay(network)?;
+                context.progress().advance(1).map(|()| replay)
+            })?);
+        }
+        Ok(replays)
+    }
+
+    /// `measured` with the times that it would have on `network`. It must be the timeline that was compiled, at
+    /// any detail that includes communication.
+    pub fn predict(&self, network: &Network, measured: &Timeline) -> Result<Timeline> {
+        let machine = self.place(network)?;
+        let steps = Spool::new(self.timeline.context(), machine.ranks());
+        let mut log = steps.writer(0);
+        self.timeline.context().progress().begin("replaying", 1);
+        let outcome = self.simulate(&machine, Some(&mut log))?;
+        log.finish()?;
+        let end_ns = self.timeline.definitions().start_ns + self.runtime_ns(&outcome)?;
+        let schedule = predict::schedule(&self.timeline, &steps.finish()?, machine.burst_scale)?;
+        Ok(predict::retime(select(measured, &self.selection)?, schedule, machine.burst_scale, end_ns))
+    }
+
+    fn place<'a>(&self, network: &'a Network) -> Result<Machine<'a>> {
+        Machine::new(network, self.compiled.times.len())
+    }
+
+    fn simulate(&self, machine: &Machine<'_>, log: Option<&mut Writer<'_>>) -> Result<Outcome> {
+        simulate(&self.timeline, &self.compiled, machine, log)
+    }
+
+    fn runtime_ns(&self, outcome: &Outcome) -> Result<u64> {
+        let runtime = outcome.ends_ns.iter().map(|end| end.round() as u64).max().unwrap_or(0);
+        if runtime > limits::TIME_NS.saturating_sub(self.timeline.definitions().start_ns) {
+            return Err(Error::limit("on this network the run would take longer than the limit of 146 years"));
+        }
+        Ok(runtime)
+    }
+
+    fn summarise(&self, outcome: &Outcome) -> Result<Replay> {
+        let (definitions, Compiled { times, latest_ns, has_mpi, .. }) = (self.timeline.definitions(), &self.compiled);
+        let measured_ns = definitions.end_ns.unwrap_or(0).max(*latest_ns).saturating_sub(definitions.start_ns);
+        let (simulated_ns, ideal_ns) = (self.runtime_ns(outcome)?, self.runtime_ns(&self.ideal)?);
+        let efficiency = Efficiency::new(times, ideal_ns, measured_ns);
+        let traced_ranks = times.iter().filter(|rank| rank.threads > 0).count();
+        let startup_ns = times.iter().map(|rank| rank.startup_ns as f64).sum::<f64>();
+        let startup_share = startup_ns / (traced_ranks as f64 * measured_ns as f64).max(1.0);
+
+        let mut findings = self.timeline.findings();
+        findings.merge(self.compiled.findings.clone());
+        findings.merge(outcome.findings.clone());
+        let detail = "messages that cross the edge of the selection are not waited for";
+        findings.note_many(Code::ApproximateReplay, detail, findings.count(Code::MessageCut), Position::Trace);
+        if ideal_ns > measured_ns {
+            let detail = "the ideal replay is longer than the measured run, so transfer efficiency is taken as 100%";
+            findings.note(Code::Assumption, detail, Position::Trace);
+        }
+        let ranks = definitions.selected_ranks().map(|rank| RankReplay {
+            rank,
+            useful_ns: times[rank as usize].master_useful_ns,
+            end_ns: definitions.start_ns + outcome.ends_ns[rank as usize].round() as u64,
+        });
+        Ok(Replay {
+            measured_ns,
+            simulated_ns,
+            ideal_ns,
+            threads: times.iter().map(|rank| u64::from(rank.threads)).sum(),
+            useful_ns: times.iter().map(|rank| rank.useful_ns).sum::<u128>().try_into().unwrap_or(u64::MAX),
+            startup_share,
+            efficiency,
+            verdict: efficiency.verdict(startup_share, *has_mpi),
+            ranks: ranks.collect(),
+            findings: findings.list(definitions),
+        })
+    }
+}
+
+fn select(timeline: &Timeline, selection: &Selection) -> Result<Timeline> {
+    if selection.is_whole() { Ok(timeline.clone()) } else { selection.apply(timeline, Detail::Communication) }
+}

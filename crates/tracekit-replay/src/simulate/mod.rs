@@ -1,0 +1,355 @@
+//! Runs the tapes on a machine.
+//!
+//! Every simulated time is a `max` and a `+` of earlier ones, so ranks run in any order, each until it blocks. Only
+//! the use of links and buses must be decided in time order. That goes on an agenda, which advances when no rank
+//! can run: whatever a rank does after that follows from something on the agenda, and so is not earlier.
+
+mod agenda;
+mod collective;
+mod fabric;
+mod stall;
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use tracekit_core::spool::{self, Slab, Writer};
+use tracekit_core::{Findings, Result, Timeline};
+
+use self::agenda::{Agenda, Happening};
+use self::collective::Meetings;
+use self::fabric::{Cargo, Fabric};
+use self::stall::Stalls;
+use crate::compile::Compiled;
+use crate::network::Machine;
+use crate::op::Op;
+use crate::tape::TapeReader;
+
+/// With this many messages and parts of collectives outstanding, beyond a few for each rank, a rank that adds one
+/// lets the others catch up. That bounds memory where a sender never has to wait.
+const BACKLOG: usize = 1 << 16;
+/// Progress is reported after this many turns.
+const TURNS_PER_REPORT: u32 = 1 << 16;
+
+pub(crate) struct Outcome {
+    /// By rank, from the start of the timeline.
+    pub ends_ns: Vec<f64>,
+    pub findings: Findings,
+}
+
+/// `log` gets, in each rank's partition, a record for each [step](Op::is_step), keyed by the bits of its end time.
+pub(crate) fn simulate(
+    timeline: &Timeline,
+    program: &Compiled,
+    machine: &Machine<'_>,
+    log: Option<&mut Writer<'_>>,
+) -> Result<Outcome> {
+    let count = machine.ranks() as u32;
+    let mut simulation = Simulation {
+        program,
+        machine,
+        ranks: (0..count).map(|rank| Rank::new(program.tapes.reader(rank))).collect(),
+        ready: (0..count).collect(),
+        meetings: Meetings::new(&program.groups, machine),
+        agenda: Agenda::default(),
+        fabric: machine.has_contention().then(|| Fabric::new(machine)),
+        stalls: Stalls::new(count),
+        headroom: (BACKLOG + 4 * count as usize) as i64,
+        unfinished: count,
+        space: Slab::default(),
+    };
+    simulation.run(timeline, log)?;
+    Ok(Outcome {
+        ends_ns: simulation.ranks.iter().map(|rank| rank.clock).collect(),
+        findings: simulation.stalls.findings(),
+    })
+}
+
+/// Names something that one rank can wait for: the ordinal of a receive, or a [`collective::key`].
+type Key = u64;
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    /// Running, or due to.
+    Active,
+    /// Waiting for `key` to be delivered.
+    Awaiting {
+        key: Key,
+        cause: Cause,
+    },
+    /// In a blocking send, until `peer` posts the receive `id`.
+    Offering {
+        peer: u32,
+        id: Key,
+    },
+    Finished,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cause {
+    Message {
+        sender: u32,
+    },
+    /// `certain` if the real run must have waited for every member here.
+    Collective {
+        seat: u32,
+        nth: u64,
+        certain: bool,
+    },
+}
+
+/// A rendezvous send whose receive has not been posted.
+#[derive(Clone, Copy)]
+struct Offer {
+    sender: u32,
+    time: f64,
+    bytes: u64,
+}
+
+/// What has happened so far to something that a rank will wait for.
+#[derive(Clone, Copy)]
+enum Slot {
+    Posted(f64),
+    Offered(Offer),
+    /// A rendezvous send went ahead without waiting for the post.
+    Forced,
+    Arrived(f64),
+}
+
+struct Rank {
+    clock: f64,
+    state: State,
+    /// How many steps have begun, and how many are in the log.
+    steps: u64,
+    logged: u64,
+    inbox: FxHashMap<Key, Slot>,
+    tape: TapeReader,
+}
+
+impl Rank {
+    fn new(tape: TapeReader) -> Self {
+        Self { clock: 0.0, state: State::Active, steps: 0, logged: 0, inbox: FxHashMap::default(), tape }
+    }
+
+    /// Returns whether the rank can go on.
+    #[inline(always)]
+    fn wait_for(&mut self, key: Key, cause: Cause) -> bool {
+        match self.inbox.remove(&key) {
+            Some(Slot::Arrived(time)) => {
+                self.clock = later(self.clock, time);
+                return true;
+            }
+            Some(posted @ Slot::Posted(_)) => drop(self.inbox.insert(key, posted)),
+            _ => {}
+        }
+        self.state = State::Awaiting { key, cause };
+        false
+    }
+}
+
+/// Times are never NaN, which spares the checks of [`f64::max`].
+#[inline(always)]
+fn later(one: f64, other: f64) -> f64 {
+    if one > other { one } else { other }
+}
+
+struct Simulation<'a> {
+    program: &'a Compiled,
+    machine: &'a Machine<'a>,
+    ranks: Vec<Rank>,
+    ready: VecDeque<u32>,
+    meetings: Meetings,
+    agenda: Agenda,
+    /// `None` if nothing ever queues.
+    fabric: Option<Fabric<'a>>,
+    stalls: Stalls,
+    /// What is left of the [`BACKLOG`].
+    headroom: i64,
+    unfinished: u32,
+    space: Slab,
+}
+
+impl Simulation<'_> {
+    fn run(&mut self, timeline: &Timeline, mut log: Option<&mut Writer<'_>>) -> Result<()> {
+        let mut turns = 0_u32;
+        while self.unfinished > 0 {
+            if let Some(rank) = self.ready.pop_front() {
+                self.stalls.has_run(rank);
+                self.run_rank(rank, log.as_deref_mut())?;
+            } else if let Some((now, happening)) = self.agenda.next() {
+                self.happen(now, happening);
+            } else {
+                self.resolve_stall(timeline)?;
+            }
+            turns = turns.wrapping_add(1);
+            if turns.is_multiple_of(TURNS_PER_REPORT) {
+                timeline.context().progress().advance(0)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a rank until it blocks, yields or ends.
+    fn run_rank(&mut self, me: u32, mut log: Option<&mut Writer<'_>>) -> Result<()> {
+        loop {
+            let rank = &mut self.ranks[me as usize];
+            if let Some(log) = &mut log
+                && std::mem::replace(&mut rank.logged, rank.steps) < rank.steps
+            {
+                log.push(me as usize, &[rank.clock.to_bits(), spool::header(0, 2, 0)])?;
+            }
+            let Some((burst, op)) = rank.tape.next(&self.program.tapes, &mut self.space)? else {
+                rank.state = State::Finished;
+                self.unfinished -= 1;
+                return Ok(());
+            };
+            // Times fit in 62 bits, and the signed conversion is one instruction.
+            rank.clock += burst as i64 as f64 * self.machine.burst_scale;
+            rank.steps += u64::from(op.is_step());
+            if !self.execute(me, op) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns whether the rank goes on.
+    #[inline(always)]
+    fn execute(&mut self, me: u32, op: Op) -> bool {
+        match op {
+            Op::Compute => true,
+            Op::Post { id } => {
+                self.post(me, id);
+                true
+            }
+            Op::Unpaired { peer } => {
+                self.pay_latency(me, peer);
+                true
+            }
+            Op::Send { peer, id, bytes, blocking, rendezvous } => {
+                let offer = Offer { sender: me, time: self.pay_latency(me, peer), bytes };
+                self.headroom -= 1;
+                if !rendezvous {
+                    self.transfer(offer, peer, Cargo::Message { receiver: peer, id });
+                } else if !self.offer(offer, peer, id, blocking) {
+                    return false;
+                }
+                self.keeps_turn(me)
+            }
+            Op::Receive { peer, id, posts } => {
+                self.pay_latency(me, peer);
+                self.headroom += 1;
+                if posts {
+                    self.post(me, id);
+                }
+                self.ranks[me as usize].wait_for(id, Cause::Message { sender: peer })
+            }
+            Op::Collective { seat, part } => self.join(me, seat, &part) && self.keeps_turn(me),
+            Op::AwaitCollective { seat, nth, guessed } => self.await_collective(me, seat, nth, guessed),
+        }
+    }
+
+    /// Returns the rank's clock afterwards.
+    #[inline(always)]
+    fn pay_latency(&mut self, me: u32, peer: u32) -> f64 {
+        let clock = &mut self.ranks[me as usize].clock;
+        *clock += self.machine.between(me, peer).latency_ns;
+        *clock
+    }
+
+    #[inline(always)]
+    fn keeps_turn(&mut self, me: u32) -> bool {
+        if self.headroom < 0 {
+            self.agenda.add(self.ranks[me as usize].clock, Happening::Resume(me));
+        }
+        self.headroom >= 0
+    }
+
+    /// The sending side of a rendezvous. Returns whether the sender goes on.
+    fn offer(&mut self, offer: Offer, receiver: u32, id: Key, blocking: bool) -> bool {
+        let inbox = &mut self.ranks[receiver as usize].inbox;
+        let Some(Slot::Posted(posted)) = inbox.remove(&id) else {
+            inbox.insert(id, Slot::Offered(offer));
+            if blocking {
+                self.ranks[offer.sender as usize].state = State::Offering { peer: receiver, id };
+            }
+            return !blocking;
+        };
+        let time = later(offer.time, posted);
+        if blocking {
+            self.ranks[offer.sender as usize].clock = time;
+        }
+        self.transfer(Offer { time, ..offer }, receiver, Cargo::Message { receiver, id });
+        true
+    }
+
+    /// The receiving side of a rendezvous.
+    fn post(&mut self, me: u32, id: Key) {
+        let rank = &mut self.ranks[me as usize];
+        let posted = rank.clock;
+        match rank.inbox.entry(id) {
+            Entry::Vacant(slot) => drop(slot.insert(Slot::Posted(posted))),
+            Entry::Occupied(slot) => {
+                if let Slot::Offered(offer) = *slot.get() {
+                    slot.remove();
+                    self.accept(Offer { time: later(offer.time, posted), ..offer }, me, id);
+                }
+            }
+        }
+    }
+
+    /// Starts an offered transfer, and releases the sender if it was waiting for that.
+    fn accept(&mut self, offer: Offer, receiver: u32, id: Key) {
+        if self.ranks[offer.sender as usize].state == (State::Offering { peer: receiver, id }) {
+            self.wake(offer.sender, offer.time);
+        }
+        self.transfer(offer, receiver, Cargo::Message { receiver, id });
+    }
+
+    #[inline(always)]
+    fn transfer(&mut self, Offer { sender, time, bytes }: Offer, receiver: u32, cargo: Cargo) {
+        let duration = bytes as f64 * self.machine.between(sender, receiver).ns_per_byte;
+        match &mut self.fabric {
+            Some(fabric) => {
+                self.agenda.add(time, Happening::Request(fabric.transfer(sender, receiver, duration, cargo)))
+            }
+            None => self.unload(cargo, time + duration),
+        }
+    }
+
+    #[inline(always)]
+    fn unload(&mut self, cargo: Cargo, time: f64) {
+        match cargo {
+            Cargo::Message { receiver, id } => self.deliver(receiver, id, time),
+            Cargo::Contribution { seat, instance } => self.contribution_arrived(seat, instance, time),
+            Cargo::Collective { group, instance } => self.conclude(group, instance, time),
+        }
+    }
+
+    #[inline(always)]
+    fn deliver(&mut self, receiver: u32, key: Key, time: f64) {
+        let rank = &mut self.ranks[receiver as usize];
+        match rank.state {
+            State::Awaiting { key: awaited, .. } if awaited == key => self.wake(receiver, time),
+            _ => drop(rank.inbox.insert(key, Slot::Arrived(time))),
+        }
+    }
+
+    #[inline(always)]
+    fn wake(&mut self, sleeper: u32, time: f64) {
+        let rank = &mut self.ranks[sleeper as usize];
+        (rank.clock, rank.state) = (later(rank.clock, time), State::Active);
+        self.ready.push_back(sleeper);
+    }
+
+    fn happen(&mut self, now: f64, happening: Happening) {
+        match (happening, &mut self.fabric) {
+            (Happening::Resume(rank), _) => self.ready.push_back(rank),
+            (Happening::Request(job), Some(fabric)) => fabric.request(job, now, &mut self.agenda),
+            (Happening::Finish(job), Some(fabric)) => {
+                let cargo = fabric.finish(job, now, &mut self.agenda);
+                self.unload(cargo, now);
+            }
+            (_, None) => {}
+        }
+    }
+}

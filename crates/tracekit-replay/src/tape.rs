@@ -1,0 +1,132 @@
+//! Each rank's operations, spooled in blocks so small that every rank can have one in memory at once.
+
+use tracekit_core::spool::{self, Slab, SlabPlan, Slabs, Sorted, Spool, Writer};
+use tracekit_core::{Context, Result};
+
+use crate::op::Op;
+
+/// The words of a spool record before its payload.
+const RECORD_HEAD: usize = 2;
+
+/// Tapes being written.
+pub(crate) struct Recording {
+    spool: Spool,
+    block_words: usize,
+}
+
+impl Recording {
+    pub fn new(context: &Context, ranks: usize) -> Self {
+        let block_words = (context.memory() / 4 / size_of::<u64>() / ranks.max(1)).clamp(32, 1024);
+        Self { spool: Spool::new(context, ranks), block_words }
+    }
+
+    /// `order` is as for [`Spool::writer`].
+    pub fn writer(&self, order: u64) -> TapeWriter<'_> {
+        TapeWriter { writer: self.spool.writer(order), block: Vec::new(), block_words: self.block_words, rank: 0 }
+    }
+
+    pub fn finish(self) -> Result<Tapes> {
+        Ok(Tapes { sorted: self.spool.finish()?, block_words: self.block_words })
+    }
+}
+
+/// Writes one rank's tape after another.
+pub(crate) struct TapeWriter<'a> {
+    writer: Writer<'a>,
+    block: Vec<u64>,
+    block_words: usize,
+    rank: u32,
+}
+
+impl TapeWriter<'_> {
+    pub fn begin_rank(&mut self, rank: u32) -> Result<()> {
+        self.end_block()?;
+        self.rank = rank;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, burst: u64, op: Op) -> Result<()> {
+        op.pack(burst, &mut self.block);
+        if self.block.len() >= self.block_words { self.end_block() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn end_block(&mut self) -> Result<()> {
+        if self.block.is_empty() {
+            return Ok(());
+        }
+        // Records with equal keys keep their order, so nothing is ever sorted.
+        self.writer.push_with(self.rank as usize, |words| {
+            words.extend_from_slice(&[0, spool::header(0, RECORD_HEAD + self.block.len(), 0)]);
+            words.append(&mut self.block);
+        })
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.end_block()?;
+        self.writer.finish()
+    }
+}
+
+pub(crate) struct Tapes {
+    sorted: Sorted,
+    block_words: usize,
+}
+
+impl Tapes {
+    pub fn reader(&self, rank: u32) -> TapeReader {
+        TapeReader { block: Vec::new(), at: 0, pages: self.sorted.slabs(rank as usize, 0), page: None }
+    }
+
+    /// Roughly what one reader holds.
+    pub fn reader_bytes(&self) -> usize {
+        self.block_words * size_of::<u64>()
+    }
+
+    #[inline(always)]
+    pub fn for_each(&self, rank: u32, mut visit: impl FnMut(u64, Op) -> Result<()>) -> Result<()> {
+        self.sorted.for_each(rank as usize, |block| {
+            let mut at = RECORD_HEAD;
+            while let Some((burst, op)) = Op::unpack(block, &mut at) {
+                visit(burst, op)?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// A position on one tape. Unlike a spool's reader it holds one block and not a page, which may be much larger.
+pub(crate) struct TapeReader {
+    block: Vec<u64>,
+    at: usize,
+    pages: Slabs,
+    /// A page that has more blocks, and the offset of the next.
+    page: Option<(SlabPlan, usize)>,
+}
+
+impl TapeReader {
+    /// The next burst and operation. `space` is working space, shared by the readers of a thread.
+    #[inline(always)]
+    pub fn next(&mut self, tapes: &Tapes, space: &mut Slab) -> Result<Option<(u64, Op)>> {
+        if self.at == self.block.len() {
+            self.load_block(tapes, space)?;
+        }
+        Ok(Op::unpack(&self.block, &mut self.at))
+    }
+
+    #[cold]
+    fn load_block(&mut self, tapes: &Tapes, space: &mut Slab) -> Result<()> {
+        self.at = 0;
+        self.block.clear();
+        if let Some((page, offset)) = self.page.take().or_else(|| Some((self.pages.next()?, 0))) {
+            tapes.sorted.load(&page, space)?;
+            let end = offset + spool::length(space.words()[offset + 1]);
+            let block = &space.words()[offset + RECORD_HEAD..end];
+            self.block.reserve_exact(block.len());
+            self.block.extend_from_slice(block);
+            self.page = (end < space.words().len()).then_some((page, end));
+        }
+        Ok(())
+    }
+}
