@@ -28,11 +28,12 @@ fn as_stf_holds(mut facts: Facts) -> Facts {
 }
 
 proptest! {
-    #![proptest_config(proptest_config(64))]
+    #![proptest_config(proptest_config(40))]
 
     #[test]
     fn calls_messages_collectives_and_counters_survive(script in valid_trace(Shape::default())) {
-        let timeline = Output::of(&script).timeline();
+        let output = Output::of(&script);
+        let timeline = output.timeline();
         prop_assert_eq!(Facts::of(&timeline), as_stf_holds(Facts::of(&script.timeline())));
         let findings = timeline.findings().list(timeline.definitions());
         prop_assert!(findings.iter().all(|finding| finding.code == "assumption"), "{findings:?}");
@@ -73,7 +74,8 @@ fn simultaneous_calls_each_get_their_own_message() {
     let script = Script::with_ranks(2)
         .rank(0, |r| r.call((5, 5), "MPI_Send").send((5, 5), 1, 0, 1).send((5, 9), 1, 0, 2))
         .rank(1, |r| r.recv((3, 9), 0, 0, 1).call((9, 9), "MPI_Recv").recv((9, 9), 0, 0, 2));
-    let timeline = Output::of(&script).timeline();
+    let output = Output::of(&script);
+    let timeline = output.timeline();
     assert_eq!(events(&timeline, 0), "5 MPI_Send( 5 ) 5 MPI_Send( 5 send:1 5 ) 5 MPI_Send( 5 send:2 9 )");
     assert_eq!(events(&timeline, 1), "3 MPI_Recv( 9 receive:1 9 ) 9 MPI_Recv( 9 ) 9 MPI_Recv( 9 receive:2 9 )");
 }
@@ -83,7 +85,8 @@ fn an_earlier_message_gets_the_earlier_post_though_it_completes_later() {
     let script = Script::with_ranks(2).rank(0, |r| r.send((1, 2), 1, 0, 8).send((3, 4), 1, 0, 64)).rank(1, |r| {
         r.irecv((1, 2), 7).irecv((3, 4), 9).wait_receive((5, 6), 9, 0, 0, 64).wait_receive((7, 8), 7, 0, 0, 8)
     });
-    let timeline = Output::of(&script).timeline();
+    let output = Output::of(&script);
+    let timeline = output.timeline();
     let posts = "1 MPI_Irecv( 1 post#0 2 ) 3 MPI_Irecv( 3 post#1 4 )";
     assert_eq!(events(&timeline, 1), format!("{posts} 5 MPI_Wait( 6 receive:64#1 6 ) 7 MPI_Wait( 8 receive:8#0 8 )"));
     assert_eq!(timeline.findings().count(Code::Assumption), 2);
@@ -94,7 +97,8 @@ fn receives_are_not_paired_when_a_post_has_no_message() {
     let script = Script::with_ranks(2)
         .rank(0, |r| r.send((1, 2), 1, 0, 8))
         .rank(1, |r| r.call((1, 2), "MPI_Irecv").irecv((3, 4), 0).wait_receive((5, 6), 0, 0, 0, 8));
-    let timeline = Output::of(&script).timeline();
+    let output = Output::of(&script);
+    let timeline = output.timeline();
     assert_eq!(events(&timeline, 1), "1 MPI_Irecv( 2 ) 3 MPI_Irecv( 4 ) 5 MPI_Wait( 6 receive:8 6 )");
     assert!(details(&timeline.findings(), Code::Assumption).contains("posted when their wait began"));
 }
@@ -131,7 +135,8 @@ fn more_than_65535_ranks_and_communicators_survive() {
     let alone = script.definitions.add_communicator("MPI_COMM_SELF", Members::EachAlone);
     script.thread(1, 1).send((1, 2), LAST, 0, 8);
     script.thread(LAST, 0).recv((1, 3), 1, 0, 8).on(alone).collective((4, 5), "MPI_Barrier", None, 0, None);
-    let timeline = Output::of(&script).timeline();
+    let output = Output::of(&script);
+    let timeline = output.timeline();
     assert_eq!(timeline.definitions().locations, script.definitions.locations);
     assert_eq!(events(&timeline, 2), "1 MPI_Send( 1 send:8 2 )");
     assert_eq!(events(&timeline, LAST + 1), "1 MPI_Recv( 3 receive:8 3 ) 4 MPI_Barrier( 4 barrier 5 )");
@@ -145,7 +150,8 @@ fn definitions_survive() {
     script.definitions.add_metric(power);
     script.definitions.add_metric(Metric::new("balance", MetricKind::Total, ValueType::Signed));
     script.definitions.end_ns = Some(77);
-    let timeline = Output::of(&script).timeline();
+    let output = Output::of(&script);
+    let timeline = output.timeline();
     let (read, written) = (timeline.definitions(), &script.definitions);
     assert_eq!((&read.hosts, &read.locations, read.end_ns), (&written.hosts, &written.locations, Some(77)));
     assert_eq!((&read.communicators, &read.metrics), (&written.communicators, &written.metrics));

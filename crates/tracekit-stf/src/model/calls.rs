@@ -9,7 +9,7 @@ use tracekit_core::{
 };
 
 use super::StfSource;
-use crate::read::Declarations;
+use crate::read::{Declarations, StoredCounts};
 use crate::record::{Field, Kind, Record, Stream};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -121,7 +121,7 @@ impl Decoder<'_> {
 
 /// The steps of one location, in the order they were recorded.
 pub(super) enum Steps {
-    OwnFile(Stream, PathBuf),
+    OwnFile { stream: Stream, path: PathBuf, enters: u64 },
     Spooled(spool::Reader),
 }
 
@@ -130,7 +130,7 @@ impl Steps {
         if let Some(file) = source.own_files.of(location, &source.trace).filter(|file| file.bytes.is_some())
             && let Some(stream) = source.trace.index.open(file, findings)?
         {
-            return Ok(Self::OwnFile(stream, file.path.clone()));
+            return Ok(Self::OwnFile { stream, path: file.path.clone(), enters: 0 });
         }
         Ok(Self::Spooled(source.scattered.calls.reader(location.index())))
     }
@@ -144,13 +144,14 @@ impl Steps {
         samples: &mut Vec<Sample>,
         findings: &mut Findings,
     ) -> Result<Option<(u64, Step)>> {
-        let (stream, path) = match self {
+        let (stream, path, enters) = match self {
             Self::Spooled(reader) => return Ok(reader.next_record()?.map(|record| (record[0], Step::unpack(record)))),
-            Self::OwnFile(stream, path) => (stream, path),
+            Self::OwnFile { stream, path, enters } => (stream, path, enters),
         };
         let mut decoder = Decoder { declarations: &source.trace.declarations, path, detail: source.detail, samples };
         while let Some(record) = stream.next(findings)? {
             let ticks = record.ticks;
+            *enters += u64::from(record.kind() == Kind::Enter);
             match decoder.step(&record, findings).map_err(|error| stream.locate(error))? {
                 Some((owner, step)) if owner == location => return Ok(Some((ticks, step))),
                 Some(_) => {
@@ -158,6 +159,10 @@ impl Steps {
                 }
                 None => {}
             }
+        }
+        let stored = source.stored.calls[location.index()];
+        if *enters < stored && !stream.was_cut_short() {
+            stream.tolerate(StoredCounts::shortfall("calls", *enters, stored), findings)?;
         }
         Ok(None)
     }

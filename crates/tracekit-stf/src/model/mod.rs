@@ -14,13 +14,14 @@ use std::sync::Arc;
 use scatter::Scattered;
 use tracekit_core::{Context, Cursor, Definitions, Detail, Error, Findings, LocationId, Result, Source, Timeline};
 
-use crate::read::{Component, Content, Trace};
+use crate::read::{Component, Content, StoredCounts, Trace};
 use crate::record::category;
 
 struct StfSource {
     trace: Arc<Trace>,
     detail: Detail,
     own_files: OwnFiles,
+    stored: StoredCounts,
     scattered: Scattered,
     findings: Findings,
 }
@@ -34,8 +35,9 @@ pub(crate) fn timeline(trace: &Arc<Trace>, detail: Detail, context: &Context) ->
     }
     trace.index.require_components(&mut findings)?;
     let own_files = OwnFiles::find(trace).unwrap_or_default();
-    let scattered = scatter::scatter(trace, &own_files, detail, &mut findings)?;
-    Ok(Timeline::new(StfSource { trace: Arc::clone(trace), detail, own_files, scattered, findings }, context))
+    let stored = StoredCounts::read(trace, &mut findings)?;
+    let scattered = scatter::scatter(trace, &own_files, &stored, detail, &mut findings)?;
+    Ok(Timeline::new(StfSource { trace: Arc::clone(trace), detail, own_files, stored, scattered, findings }, context))
 }
 
 /// Each location's function file, as an index into the components. Such a file is read in place.

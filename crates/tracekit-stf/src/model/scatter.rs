@@ -11,7 +11,7 @@ use tracekit_core::{
 use super::OwnFiles;
 use super::calls::{Decoder, Step};
 use super::ends::{self, Anchor};
-use crate::read::{Component, Content, Summary, Trace};
+use crate::read::{Component, Content, StoredCounts, Trace};
 use crate::record::{Field, Kind, Record, category};
 
 /// Both spools are by location, and keyed by ticks.
@@ -27,6 +27,7 @@ pub(super) struct Scattered {
 pub(super) fn scatter(
     trace: &Trace,
     own_files: &OwnFiles,
+    stored: &StoredCounts,
     detail: Detail,
     findings: &mut Findings,
 ) -> Result<Scattered> {
@@ -49,9 +50,9 @@ pub(super) fn scatter(
     index.context.progress().begin("reading", bytes);
     let results = ordered::map(&files, |&(component, first_link)| {
         let (mut findings, samples) = (Findings::default(), &mut Vec::new());
-        let Some(mut stream) = index.open(component, &mut findings)? else { return Ok((Summary::default(), findings)) };
+        let Some(mut stream) = index.open(component, &mut findings)? else { return Ok((Counts::default(), findings)) };
         let decoder = Decoder { declarations: &trace.declarations, path: &component.path, detail, samples };
-        let (calls, ends, read) = (calls.writer(first_link), ends.writer(first_link), Summary::default());
+        let (calls, ends, read) = (calls.writer(first_link), ends.writer(first_link), Counts::default());
         let mut file = FileScatter { trace, own_files, decoder, calls, ends, waited: &waited, first_link, read };
         stream.for_each(&mut findings, |record, findings| file.add(record, findings))?;
         file.calls.finish()?;
@@ -60,7 +61,6 @@ pub(super) fn scatter(
         Ok((file.read, findings))
     })?;
     if communication {
-        let stored = Summary::stored(index, findings)?;
         let read = || files.iter().zip(&results).map(|(&(component, _), (read, found))| (component, read, found));
         let messages = read().map(|(component, read, found)| (component, read.messages, found));
         require_count(trace, (category::MESSAGES, "messages"), stored.messages, messages, findings)?;
@@ -72,7 +72,7 @@ pub(super) fn scatter(
     Ok(Scattered { calls: calls.finish()?, ends: ends.finish()?, waited })
 }
 
-/// Files have no end mark, so only the stored count shows that one was cut between two records.
+/// Fewer records than stored are damage, unless damage that explains it has been reported.
 fn require_count<'a>(
     trace: &Trace,
     (category, what): (u64, &str),
@@ -92,8 +92,14 @@ fn require_count<'a>(
     if read >= stored || is_reported {
         return Ok(());
     }
-    let error = Error::truncated(format!("the trace has {read} {what}, but its statistics count {stored}"));
+    let error = StoredCounts::shortfall(what, read, stored);
     trace.index.context.tolerate(error.in_file(path.unwrap_or(&trace.index.path)), findings)
+}
+
+#[derive(Default)]
+struct Counts {
+    messages: u64,
+    collectives: u64,
 }
 
 struct FileScatter<'a> {
@@ -104,7 +110,7 @@ struct FileScatter<'a> {
     ends: Writer<'a>,
     waited: &'a [AtomicU64],
     first_link: u64,
-    read: Summary,
+    read: Counts,
 }
 
 impl FileScatter<'_> {

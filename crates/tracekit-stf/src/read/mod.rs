@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub(crate) use declarations::Declarations;
 pub(crate) use index::{Component, Content, Index, component_name};
 use protocol::Protocol;
-pub(crate) use statistics::Summary;
+pub(crate) use statistics::StoredCounts;
 use tracekit_core::staging::{Destination, Written};
 use tracekit_core::{Context, Detail, Error, Findings, Input, IoContext, Metadata, Result, Statistics, Timeline};
 

@@ -2,33 +2,46 @@
 
 use std::collections::BTreeMap;
 
-use tracekit_core::{Code, Findings, PairStatistics, Place, Position, RegionStatistics, Result, Statistics};
+use tracekit_core::{Code, Error, Findings, PairStatistics, Place, Position, RegionStatistics, Result, Statistics};
 
-use super::{Content, Index, Trace};
+use super::{Content, Trace};
 use crate::record::{Field, Kind};
 
-/// Numbers of records. Those that a trace stores may have wrapped at 32 bits, so they are lower bounds.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Summary {
+/// The numbers of records that the trace should have. Files have no end mark, so only these show that one was cut
+/// between two records. They may have wrapped at 32 bits, which makes them lower bounds.
+#[derive(Debug)]
+pub(crate) struct StoredCounts {
     pub(crate) messages: u64,
     pub(crate) collectives: u64,
+    /// By location.
+    pub(crate) calls: Vec<u64>,
 }
 
-impl Summary {
-    /// Zero where the trace does not say.
-    pub(crate) fn stored(index: &Index, findings: &mut Findings) -> Result<Self> {
+impl StoredCounts {
+    /// All zero if the trace has no summary.
+    pub(crate) fn read(Trace { index, declarations, .. }: &Trace, findings: &mut Findings) -> Result<Self> {
+        let (mut summary, mut calls) = (None, vec![0_u64; declarations.definitions.locations.len()]);
         for component in index.present(Content::Statistics) {
             let Some(mut stream) = index.open(component, findings)? else { continue };
             while let Some(record) = stream.next(findings)? {
-                if record.kind() == Kind::Summary {
-                    return Ok(Self {
-                        messages: record.get(Field::Messages),
-                        collectives: record.get(Field::Collectives),
-                    });
+                match (record.kind(), declarations.location(record.get(Field::Willy))) {
+                    (Kind::Summary, _) => summary = Some((record.get(Field::Messages), record.get(Field::Collectives))),
+                    (Kind::FunctionProfile, Some(location)) => {
+                        calls[location.index()] = calls[location.index()].saturating_add(record.get(Field::Count));
+                    }
+                    _ => {}
                 }
             }
         }
-        Ok(Self::default())
+        if summary.is_none() {
+            calls.fill(0);
+        }
+        let (messages, collectives) = summary.unwrap_or_default();
+        Ok(Self { messages, collectives, calls })
+    }
+
+    pub(crate) fn shortfall(what: &str, read: u64, stored: u64) -> Error {
+        Error::truncated(format!("it ends after {read} {what}, but the trace's statistics count {stored}"))
     }
 }
 

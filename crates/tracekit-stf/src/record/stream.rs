@@ -26,6 +26,7 @@ pub(crate) struct Stream {
     start: usize,
     end: usize,
     ticks: u64,
+    was_cut_short: bool,
 }
 
 impl Stream {
@@ -46,12 +47,18 @@ impl Stream {
             start: 0,
             end: 0,
             ticks: 0,
+            was_cut_short: false,
         })
     }
 
     /// With the types that this file has defined so far.
     pub(crate) fn schema(&self) -> Arc<Schema> {
         Arc::clone(&self.schema)
+    }
+
+    /// Whether damage ended the records, when salvaging.
+    pub(crate) fn was_cut_short(&self) -> bool {
+        self.was_cut_short
     }
 
     /// Blames the current record.
@@ -114,6 +121,7 @@ impl Stream {
     #[cold]
     fn stop(&mut self, error: Error, findings: &mut Findings) -> Result<()> {
         self.tolerate(error, findings)?;
+        self.was_cut_short = true;
         (self.block, self.block_offset, self.start, self.end) = (Vec::new(), self.file_length, 0, 0);
         Ok(())
     }
