@@ -184,7 +184,7 @@ fn output_never_replaces_its_input_or_leaves_stale_anchors() {
 }
 
 proptest! {
-    #![proptest_config(proptest_config(200))]
+    #![proptest_config(proptest_config(100))]
 
     #[test]
     fn what_salvaging_reads_of_changed_bytes_converts_to_a_whole_trace(

@@ -217,3 +217,16 @@ fn what_stf_cannot_number_is_refused() {
         assert!(error.kind() == ErrorKind::Limit && error.message().contains(cause), "{error}");
     }
 }
+
+#[test]
+fn threads_may_share_the_function_file_of_their_process() {
+    let mut script = Script::with_threads(&[2]);
+    script.thread(0, 0).call((1, 2), "f");
+    let output = Output::of(&script);
+    let mut shared = std::fs::read(output.component("f.0")).unwrap();
+    // Thread 1 enters function 1 at once, and leaves it 8192 ticks later.
+    shared.extend(b"\x1c\0\0\0\x01\0\0\0\0\0\x01\x30\x20\0\0\x01\0\0");
+    std::fs::write(output.component("f.0"), shared).unwrap();
+    let timeline = output.timeline();
+    assert_eq!([0, 1].map(|location| events(&timeline, location)), ["1 f( 2 )", "2 f( 3 )"]);
+}
