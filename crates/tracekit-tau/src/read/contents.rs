@@ -52,6 +52,7 @@ struct Ends {
 }
 
 impl Ends {
+    #[inline]
     fn of(record: Numbered, dictionary: &Dictionary, table: &Table) -> Self {
         let entry = dictionary.get(record.1.event);
         let class = entry.map(|entry| table.class(entry));

@@ -16,7 +16,9 @@ const FILES_AT_ONCE: usize = 64;
 /// What the ids of one node, or of a merged trace, stand for.
 pub(crate) struct Dictionary {
     pub path: PathBuf,
-    entries: FxHashMap<u32, EntryId>,
+    /// By id. TAU numbers events from 0, so nearly every look-up ends here.
+    low: Vec<Option<EntryId>>,
+    high: FxHashMap<u32, EntryId>,
     is_damaged: bool,
 }
 
@@ -36,14 +38,15 @@ impl Dictionary {
                 Ok((edf::read(path, context, &mut damage)?, damage))
             })?;
             for (path, (lines, damage)) in paths.iter().zip(parsed) {
-                let mut entries = FxHashMap::default();
+                let (low, is_damaged) = (vec![None; lines.len() * 2], !damage.is_empty());
+                let mut dictionary = Self { low, is_damaged, ..Self::empty(path.clone()) };
                 for (id, entry) in lines {
-                    if entries.insert(id, table.intern(entry)).is_some() {
+                    if dictionary.insert(id, table.intern(entry)).is_some() {
                         findings.note(Code::DuplicateDefinition, "event", Position::file(path));
                     }
                 }
                 limits::check("event definitions", table.len() as u64, limits::DEFINITIONS)?;
-                dictionaries.push(Self { path: path.clone(), entries, is_damaged: !damage.is_empty() });
+                dictionaries.push(dictionary);
                 findings.merge(damage);
             }
         }
@@ -52,25 +55,34 @@ impl Dictionary {
 
     /// For a node that has left no file at all.
     pub fn empty(path: PathBuf) -> Self {
-        Self { path, entries: FxHashMap::default(), is_damaged: false }
+        Self { path, low: Vec::new(), high: FxHashMap::default(), is_damaged: false }
     }
 
     #[inline]
     pub fn get(&self, id: u32) -> Option<EntryId> {
-        self.entries.get(&id).copied()
+        self.low.get(id as usize).copied().unwrap_or_else(|| self.high.get(&id).copied())
+    }
+
+    /// Returns what the id stood for before.
+    fn insert(&mut self, id: u32, entry: EntryId) -> Option<EntryId> {
+        match self.low.get_mut(id as usize) {
+            Some(slot) => slot.replace(entry),
+            None => self.high.insert(id, entry),
+        }
     }
 
     /// By id.
     pub fn entries(&self) -> Vec<(u32, EntryId)> {
-        let mut entries: Vec<_> = self.entries.iter().map(|(&id, &entry)| (id, entry)).collect();
+        let low = (0..).zip(&self.low).filter_map(|(id, &entry)| Some((id, entry?)));
+        let mut entries: Vec<_> = low.chain(self.high.iter().map(|(&id, &entry)| (id, entry))).collect();
         entries.sort_unstable();
         entries
     }
 
     /// The entry that names a host, if there is just one.
     pub fn host(&self, table: &Table) -> Option<EntryId> {
-        let mut hosts = self.entries.values().copied().filter(|&entry| table.class(entry) == Class::Host);
-        hosts.next().filter(|_| hosts.next().is_none())
+        let mut hosts = self.entries().into_iter().filter(|&(_, entry)| table.class(entry) == Class::Host);
+        hosts.next().filter(|_| hosts.next().is_none()).map(|(_, entry)| entry)
     }
 
     /// If the file was damaged, defines the ids that `files` use and it lacks. `suffix` ends their names.
@@ -102,7 +114,7 @@ impl Dictionary {
             // `tau_merge` numbers the tracer's events one after another.
             let renumbered = init_id.filter(|&id| id != TRACER_EVENTS[0].0).map(|id| id.saturating_add(index));
             let id = renumbered.unwrap_or(unmerged_id);
-            self.entries.entry(id).or_insert(EntryId(index));
+            self.insert(id, self.get(id).unwrap_or(EntryId(index)));
             is_region.remove(&id);
         }
         let detail = "names of events whose definitions are lost";
@@ -111,7 +123,7 @@ impl Dictionary {
             let name = format!("event {id}{suffix}");
             let entry =
                 if is_region { Entry::region("TAU_DEFAULT", &format!("{name} ")) } else { Entry::user_event(&name) };
-            self.entries.insert(id, table.intern(entry));
+            self.insert(id, table.intern(entry));
         }
         Ok(())
     }

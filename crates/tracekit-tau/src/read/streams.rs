@@ -46,7 +46,11 @@ fn split_by_thread(contents: &Contents, context: &Context) -> Result<Sorted> {
             records.iter().try_for_each(|&(number, Record { event, thread, parameter, time })| {
                 let changed = || file.at(number, Error::unsupported("the file changed while it was read"));
                 let partition = *partitions.get(&thread).ok_or_else(changed)?;
-                writer.push(partition, &[number, spool::header(0, 4, event), parameter as u64, time])
+                // Most parameters are 1, -1 or 0, and fit in the header.
+                match i8::try_from(parameter) {
+                    Ok(short) => writer.push(partition, &[number, spool::header(short as u8, 3, event), time]),
+                    Err(_) => writer.push(partition, &[number, spool::header(0, 4, event), time, parameter as u64]),
+                }
             })
         })?;
         writer.finish()
@@ -67,8 +71,8 @@ impl Stream {
             Self::Spooled(reader, thread) => {
                 records.clear();
                 records.extend(Records::new(reader.next_slab()?).map(|words| {
-                    let (event, parameter) = (spool::small(words[1]), words[2] as i64);
-                    (words[0], Record { event, thread: *thread, parameter, time: words[3] })
+                    let parameter = words.get(3).map_or((spool::kind(words[1]) as i8).into(), |&long| long as i64);
+                    (words[0], Record { event: spool::small(words[1]), thread: *thread, parameter, time: words[2] })
                 }));
                 Ok(!records.is_empty())
             }

@@ -74,7 +74,9 @@ fn collectives_in_different_orders_stay_plain_calls() {
 #[test]
 fn collectives_from_several_threads_of_a_rank_stay_plain_calls() {
     let mut script = Script::with_threads(&[2]);
-    (0..2).for_each(|thread| drop(script.thread(0, thread).call(at(0), "MPI_Barrier")));
+    for thread in 0..2 {
+        script.thread(0, thread).call(at(0), "MPI_Barrier");
+    }
     assert!(operations(&through_tau(&script).1).is_empty());
 }
 
