@@ -11,7 +11,9 @@ use std::sync::Arc;
 use decode::Decoder;
 pub use encode::write;
 use infer::Inferences;
-use tracekit_core::{Context, Cursor, Definitions, Detail, Findings, LocationId, Result, Source, Timeline};
+use tracekit_core::{
+    Code, Context, Cursor, Definitions, Detail, Findings, LocationId, Position, Result, Source, Timeline,
+};
 pub(crate) use vocabulary::Vocabulary;
 
 use crate::read::Streams;
@@ -55,9 +57,12 @@ impl Source for TauSource {
     }
 
     fn findings(&self) -> Findings {
-        [&self.streams.contents.findings, &self.vocabulary.findings, &self.inferences.findings]
-            .into_iter()
-            .cloned()
-            .collect()
+        let parts = [&self.streams.contents.findings, &self.vocabulary.findings, &self.inferences.findings];
+        let mut findings: Findings = parts.into_iter().cloned().collect();
+        if self.detail == Detail::Everything {
+            let regions = self.definitions().regions.len() as u64;
+            findings.note_many(Code::RecordDropped, "TAU's groups of regions", regions, Position::Trace);
+        }
+        findings
     }
 }

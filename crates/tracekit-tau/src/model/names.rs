@@ -104,6 +104,7 @@ fn note_dropped(definitions: &Definitions, findings: &mut Findings) {
             "source positions of regions",
             regions.iter().filter(|it| it.source.is_some() && source_of(&it.name).is_none()).count(),
         ),
+        ("names of processes and threads", definitions.processes.len() + locations.len()),
         ("units of metrics", metrics.iter().filter(|metric| !metric.unit.is_empty()).count()),
         ("labels of values", metrics.iter().map(|metric| metric.labels.len()).sum()),
         (
