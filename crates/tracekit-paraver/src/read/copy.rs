@@ -1,0 +1,59 @@
+//! Paraver to Paraver: every line is checked, and written as it was.
+
+use tracekit_core::staging::{Destination, OutputFile, Written};
+use tracekit_core::{Result, text};
+
+use super::body::{Block, Body, Line, Rejection};
+use super::{Reader, read_companion};
+use crate::record::Record;
+use crate::record::header::Header;
+use crate::write::{Files, Sink, views};
+use crate::{extrae, names};
+
+pub(super) fn copy(reader: &Reader, destination: &Destination, with_views: bool) -> Result<Written> {
+    let (context, path) = (&reader.context, &reader.path);
+    let files = Files::claim(destination, with_views)?;
+    let (preamble, mut body) = Body::open(path)?;
+    let mut tally = body.begin(&preamble, context)?;
+    let mut sink = Sink::create(&files.prv, &preamble.text)?;
+    let block_bytes = context.buffer_bytes();
+    sink.pump(
+        |block: &mut Block| body.take(block, block_bytes, context),
+        |block, output| {
+            output.clear();
+            block.for_each_line(path, context, |line| copy_line(&preamble.header, &line, output))?;
+            Ok(output.len())
+        },
+        |block| tally.add(block),
+    )?;
+    sink.finish()?;
+    for (extension, staged) in [("pcf", &files.pcf), ("row", &files.row)] {
+        if let Some(content) = read_companion(&names::existing_companion(path, extension))? {
+            OutputFile::write(staged, &with_plain_newlines(text::without_bom(&content)))?;
+        }
+    }
+    let counters = reader.pcf.types.iter().filter(|&(&event_type, _)| views::shows(extrae::metric_kind(event_type)));
+    views::write(&files.views, counters.map(|(&event_type, declared)| (event_type, declared.label.as_str())))?;
+    tally.findings.merge(reader.findings.clone());
+    Ok(Written { files: files.commit()?, findings: tally.findings })
+}
+
+fn copy_line(header: &Header, line: &Line<'_>, output: &mut Vec<u8>) -> Result<(), Rejection> {
+    match line.record {
+        Record::Blank => return Ok(()),
+        Record::State { object, .. } | Record::Events { object, .. } | Record::Collective { object, .. } => {
+            header.locate(object)?;
+        }
+        Record::Message { send, receive, .. } => drop((header.locate(send.object)?, header.locate(receive.object)?)),
+        Record::Comment | Record::LateCommunicator => {}
+    }
+    output.extend_from_slice(line.text.trim_ascii_end());
+    output.push(b'\n');
+    Ok(())
+}
+
+/// Paraver silently loses every name in a `.pcf` with CRLF.
+fn with_plain_newlines(content: &[u8]) -> Vec<u8> {
+    let lines = content.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+    lines.collect::<Vec<_>>().join(&b'\n')
+}

@@ -1,0 +1,212 @@
+//! The native content of the three files, and its syntax.
+
+pub(crate) mod header;
+mod number;
+pub(crate) mod pcf;
+pub(crate) mod row;
+
+use number::Fields;
+pub(crate) use number::PADDING;
+
+/// A thread, with every index counted from 1. The CPU field is checked for syntax and otherwise unused.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Object {
+    pub(crate) application: u64,
+    pub(crate) task: u64,
+    pub(crate) thread: u64,
+}
+
+/// A type with its value, which may be anywhere in the signed or the unsigned 64-bit range.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Pair {
+    pub(crate) event_type: u32,
+    pub(crate) negative: bool,
+    pub(crate) bits: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct MessageEnd {
+    pub(crate) object: Object,
+    pub(crate) logical: u64,
+    pub(crate) physical: u64,
+}
+
+/// One line of the body. Times are in the header's unit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Record<'a> {
+    /// `end` is `None` for a state left open with -1.
+    State {
+        object: Object,
+        begin: u64,
+        end: Option<u64>,
+        state: u32,
+    },
+    Events {
+        object: Object,
+        time: u64,
+        pairs: &'a [Pair],
+    },
+    Message {
+        send: MessageEnd,
+        receive: MessageEnd,
+        size: i64,
+        tag: i64,
+    },
+    /// The obsolete kind 4.
+    Collective {
+        object: Object,
+        time: u64,
+        communicator: u64,
+        sent: u64,
+        received: u64,
+        operation: u64,
+    },
+    /// A communicator line after the first record, where Paraver ignores it.
+    LateCommunicator,
+    Comment,
+    Blank,
+}
+
+/// Why a line is not a record.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Flaw {
+    Kind,
+    TooFewFields,
+    TooManyFields,
+    NotAnInteger,
+    OutOfRange,
+    EndsBeforeItBegins,
+    UnknownThread,
+}
+
+impl Flaw {
+    pub(crate) fn describe(self) -> &'static str {
+        match self {
+            Self::Kind => "the line does not begin with a record kind (1:, 2:, 3: or 4:)",
+            Self::TooFewFields => "the record has too few fields",
+            Self::TooManyFields => "the record has too many fields",
+            Self::NotAnInteger => "a field is not a whole number",
+            Self::OutOfRange => "a number is out of range for its field",
+            Self::EndsBeforeItBegins => "the state ends before it begins",
+            Self::UnknownThread => "the record names an application, task or thread that the header does not declare",
+        }
+    }
+}
+
+/// Parses the line that begins at `at`, and returns where the next begins.
+///
+/// `text` must end with a newline and then [`PADDING`]. `pairs` is working space.
+#[inline(always)]
+pub(crate) fn parse<'a>(text: &[u8], at: usize, pairs: &'a mut Vec<Pair>) -> Result<(Record<'a>, usize), Flaw> {
+    let mut fields = Fields::new(text, at + 1);
+    let record = match text[at] {
+        b'1' => {
+            let (object, begin) = (object(&mut fields)?, fields.unsigned()?);
+            let end = match fields.integer()? {
+                (false, end) if end < begin => return Err(Flaw::EndsBeforeItBegins),
+                (false, end) => Some(end),
+                (true, u64::MAX) => None,
+                (true, _) => return Err(Flaw::OutOfRange),
+            };
+            Record::State { object, begin, end, state: fields.small()? }
+        }
+        b'2' => {
+            let (object, time) = (object(&mut fields)?, fields.unsigned()?);
+            pairs.clear();
+            loop {
+                let (event_type, (negative, bits)) = (fields.small()?, fields.integer()?);
+                pairs.push(Pair { event_type, negative, bits });
+                if !fields.has_more() {
+                    break Record::Events { object, time, pairs };
+                }
+            }
+        }
+        b'3' => {
+            let (send, receive) = (message_end(&mut fields)?, message_end(&mut fields)?);
+            Record::Message { send, receive, size: fields.integer()?.1 as i64, tag: fields.integer()?.1 as i64 }
+        }
+        _ => return parse_rare(text, at),
+    };
+    Ok((record, fields.end_of_line()?))
+}
+
+#[cold]
+fn parse_rare(text: &[u8], at: usize) -> Result<(Record<'static>, usize), Flaw> {
+    let next = next_line(text, at);
+    let record = match text[at..next].trim_ascii_end() {
+        [] => Record::Blank,
+        [b'#', ..] => Record::Comment,
+        [b'c' | b'C' | b'i' | b'I', b':', ..] => Record::LateCommunicator,
+        [b'4', b':', ..] => {
+            let mut fields = Fields::new(text, at + 1);
+            let (object, time, communicator) = (object(&mut fields)?, fields.unsigned()?, fields.integer()?.1);
+            let (sent, received, operation) = (fields.unsigned()?, fields.unsigned()?, fields.unsigned()?);
+            let _root = fields.integer()?;
+            fields.end_of_line()?;
+            Record::Collective { object, time, communicator, sent, received, operation }
+        }
+        _ => return Err(Flaw::Kind),
+    };
+    Ok((record, next))
+}
+
+/// Where the line after the one that holds `at` begins.
+pub(crate) fn next_line(text: &[u8], at: usize) -> usize {
+    memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |newline| at + newline + 1)
+}
+
+#[inline(always)]
+fn object(fields: &mut Fields<'_>) -> Result<Object, Flaw> {
+    let _cpu = fields.unsigned()?;
+    Ok(Object { application: fields.unsigned()?, task: fields.unsigned()?, thread: fields.unsigned()? })
+}
+
+#[inline(always)]
+fn message_end(fields: &mut Fields<'_>) -> Result<MessageEnd, Flaw> {
+    Ok(MessageEnd { object: object(fields)?, logical: fields.unsigned()?, physical: fields.unsigned()? })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn padded(line: &str) -> Vec<u8> {
+        [line.as_bytes(), b"\n", &[0; PADDING]].concat()
+    }
+
+    fn any_length() -> impl Strategy<Value = u64> {
+        (any::<u64>(), 0..64_u32).prop_map(|(bits, shift)| bits >> shift)
+    }
+
+    proptest! {
+        #![proptest_config(tracekit_testkit::proptest_config(512))]
+
+        #[test]
+        fn numbers_of_every_length_and_sign_parse(time in any_length(), value in any_length(), negative: bool) {
+            let negative = negative && (1..=1 << 63).contains(&value);
+            let text = padded(&format!("2:0:1:2:3:{time}:7:{}{value}", if negative { "-" } else { "" }));
+            let pairs = [Pair { event_type: 7, negative, bits: if negative { value.wrapping_neg() } else { value } }];
+            let expected = Record::Events { object: Object { application: 1, task: 2, thread: 3 }, time, pairs: &pairs };
+            let mut space = Vec::new();
+            prop_assert_eq!(parse(&text, 0, &mut space), Ok((expected, text.len() - PADDING)));
+        }
+    }
+
+    #[test]
+    fn each_flaw_is_named() {
+        for (line, flaw) in [
+            ("1:0:1:1:1:977:410:1", Flaw::EndsBeforeItBegins),
+            ("1:0:1:1:1:0:5", Flaw::TooFewFields),
+            ("2:0:1:1:1:0:5:", Flaw::TooFewFields),
+            ("1:0:1:1:1:0:5:1:1", Flaw::TooManyFields),
+            ("2:0:1:1:1:0:5:2.5", Flaw::NotAnInteger),
+            ("2:0:1:1:1:0:5:18446744073709551616", Flaw::OutOfRange),
+            ("2:0:1:1:1:0:4294967296:1", Flaw::OutOfRange),
+            ("5:0:1:1:1", Flaw::Kind),
+        ] {
+            assert_eq!(parse(&padded(line), 0, &mut Vec::new()), Err(flaw), "{line}");
+        }
+    }
+}

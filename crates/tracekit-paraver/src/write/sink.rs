@@ -1,0 +1,80 @@
+//! The `.prv` file being written, plain or compressed.
+
+use std::io::Write;
+use std::path::Path;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use tracekit_core::staging::OutputFile;
+use tracekit_core::{IoContext, Result, ordered};
+
+use crate::names;
+
+/// Gzip members begin at multiples of this in the text, so that they compress in parallel and the file's bytes do
+/// not depend on how the text was produced.
+const MEMBER_BYTES: usize = 512 << 10;
+const LEVEL: u32 = 3;
+
+pub(crate) struct Sink {
+    file: OutputFile,
+    /// Text that waits to be compressed; `None` for a plain file.
+    pending: Option<Vec<u8>>,
+}
+
+impl Sink {
+    pub(crate) fn create(staged: &Path, preamble: &[u8]) -> Result<Self> {
+        let mut sink = Self { file: OutputFile::create(staged)?, pending: names::is_compressed(staged).then(Vec::new) };
+        sink.append(preamble).map(|()| sink)
+    }
+
+    /// Runs an [`ordered::pipeline`] whose `work` puts text at the start of a buffer and returns its length.
+    pub(crate) fn pump<S: Default>(
+        &mut self,
+        mut take: impl FnMut(&mut S) -> Result<bool> + Send,
+        work: impl Fn(&mut S, &mut Vec<u8>) -> Result<usize> + Sync,
+        mut check: impl FnMut(&mut S) -> Result<()> + Send,
+    ) -> Result<()> {
+        let mut more = true;
+        while more {
+            // Producing and compressing take turns, each on every thread.
+            let mut allowed = if self.pending.is_some() { 4 * rayon::current_num_threads() } else { usize::MAX };
+            ordered::pipeline(
+                <(S, Vec<u8>, usize)>::default,
+                |(item, _, _)| {
+                    let Some(left) = allowed.checked_sub(1) else { return Ok(false) };
+                    (allowed, more) = (left, take(item)?);
+                    Ok(more)
+                },
+                |(item, text, length)| work(item, text).map(|written| *length = written),
+                |(item, text, length)| check(item).and_then(|()| self.append(&text[..*length])),
+            )?;
+            self.compress(false)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self) -> Result<()> {
+        self.compress(true)?;
+        self.file.finish()
+    }
+
+    fn append(&mut self, text: &[u8]) -> Result<()> {
+        match &mut self.pending {
+            Some(pending) => pending.extend_from_slice(text),
+            None => self.file.append(text)?,
+        }
+        Ok(())
+    }
+
+    fn compress(&mut self, to_the_end: bool) -> Result<()> {
+        let Some(pending) = &mut self.pending else { return Ok(()) };
+        let length = if to_the_end { pending.len() } else { pending.len() / MEMBER_BYTES * MEMBER_BYTES };
+        let path = self.file.path();
+        let members = ordered::map(&Vec::from_iter(pending[..length].chunks(MEMBER_BYTES)), |text| {
+            let mut encoder = GzEncoder::new(Vec::with_capacity(text.len() / 4), Compression::new(LEVEL));
+            encoder.write_all(text).and_then(|()| encoder.finish()).in_file(path)
+        })?;
+        pending.drain(..length);
+        members.iter().try_for_each(|member| self.file.append(member))
+    }
+}
