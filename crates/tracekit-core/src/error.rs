@@ -2,7 +2,7 @@ use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::Code;
+use crate::{Code, Definitions, Finding, Findings, Position};
 
 /// The result of anything that reads or writes a trace.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -92,6 +92,17 @@ impl Error {
     /// The cause, without the file and place.
     pub fn message(&self) -> &str {
         &self.0.message
+    }
+
+    /// The error as a finding, if it is damage to the trace.
+    pub fn to_finding(&self) -> Option<Finding> {
+        let mut findings = Findings::default();
+        findings.note(self.damage()?, self.message(), self.position());
+        findings.list(&Definitions::default()).pop()
+    }
+
+    pub(crate) fn position(&self) -> Position {
+        self.path().map_or(Position::Trace, |path| Position::File(path.to_owned(), self.place()))
     }
 }
 

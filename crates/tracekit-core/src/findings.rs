@@ -94,8 +94,7 @@ impl Findings {
     /// Records `error` if it is damage, and hands it back otherwise.
     pub fn note_damage(&mut self, error: Error) -> Result<(), Error> {
         let Some(code) = error.damage() else { return Err(error) };
-        let position = error.path().map_or(Position::Trace, |path| Position::File(path.to_owned(), error.place()));
-        self.note(code, error.message(), position);
+        self.note(code, error.message(), error.position());
         Ok(())
     }
 

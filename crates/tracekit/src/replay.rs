@@ -1,0 +1,1 @@
+//! Replaying a trace on another network.

@@ -1,0 +1,3 @@
+//! A trace as Arrow tables.
+
+pub use tracekit_arrow::Table;

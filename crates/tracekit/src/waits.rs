@@ -1,0 +1,1 @@
+//! Wait states and the critical path.
