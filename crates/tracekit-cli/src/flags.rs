@@ -9,7 +9,8 @@ use tracekit::{OpenOptions, Progress, Selection, Trace};
 use crate::failure::{Failure, Result};
 use crate::{progress, units};
 
-pub(crate) const TRACE_HELP: &str = "Any file of the trace (.otf2, .prv, .prv.gz, .pcf, .trc, .edf, .stf, .prot), or its folder";
+pub(crate) const TRACE_HELP: &str =
+    "Any file of the trace (.otf2, .prv, .prv.gz, .pcf, .trc, .edf, .stf, .prot), or its folder";
 
 #[derive(Args, Clone)]
 pub(crate) struct Common {
@@ -60,7 +61,11 @@ impl Common {
     }
 
     /// As [`Common::with_trace`], for a command that has several traces or writes to `output`.
-    pub(crate) fn with_opener<T>(&self, output: Option<&Path>, work: impl FnOnce(&Opener<'_>) -> Result<T>) -> Result<T> {
+    pub(crate) fn with_opener<T>(
+        &self,
+        output: Option<&Path>,
+        work: impl FnOnce(&Opener<'_>) -> Result<T>,
+    ) -> Result<T> {
         if self.end.is_some_and(|end| end <= self.start.unwrap_or(0)) {
             return Err(Failure::Usage("--end must be later than --start".to_owned()));
         }
@@ -71,7 +76,8 @@ impl Common {
     }
 
     fn options(&self, output: Option<&Path>, progress: &Progress) -> OpenOptions {
-        let mut options = OpenOptions::new().threads(self.threads.unwrap_or(0).into()).salvage(self.salvage).progress(progress);
+        let mut options =
+            OpenOptions::new().threads(self.threads.unwrap_or(0).into()).salvage(self.salvage).progress(progress);
         if let Some(bytes) = self.memory {
             options = options.memory(bytes);
         }

@@ -29,7 +29,8 @@ pub(crate) fn parse_ranks(text: &str) -> Result<Range<u32>, String> {
 /// Four significant digits, in the unit that suits them.
 pub(crate) fn time(nanoseconds: u64) -> String {
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "us")];
-    let Some((value, unit)) = units.map(|(size, unit)| (nanoseconds as f64 / size, unit)).into_iter().find(|u| u.0 >= 1.0)
+    let Some((value, unit)) =
+        units.map(|(size, unit)| (nanoseconds as f64 / size, unit)).into_iter().find(|u| u.0 >= 1.0)
     else {
         return format!("{nanoseconds} ns");
     };

@@ -77,9 +77,13 @@ impl Trace {
             Origin::Selected(whole, selection) => Origin::Selected(whole.salvaging()?, selection.clone()),
             Origin::Synchronised(skewed) => Origin::Synchronised(skewed.salvaging()?),
             Origin::Files { path, input } => {
-                let context = Context::new(context.memory(), context.scratch().into(), true, context.progress().clone());
-                let input = self.run(|| Opened::new(path, input.format(), &context))?;
-                return Ok(Self::new(Origin::Files { path: path.clone(), input }, Resources { context, pool: pool.clone() }));
+                let context =
+                    Context::new(context.memory(), context.scratch().into(), true, context.progress().clone());
+                let input = Box::new(self.run(|| Opened::new(path, input.format(), &context))?);
+                return Ok(Self::new(
+                    Origin::Files { path: path.clone(), input },
+                    Resources { context, pool: pool.clone() },
+                ));
             }
         };
         Ok(self.derive(origin))

@@ -103,7 +103,11 @@ impl TraceBuilder {
     pub fn finish(mut self) -> Result<Trace> {
         self.flush()?;
         self.definitions.end_ns = Some(self.end);
-        let source = SpooledSource { definitions: self.definitions, events: self.spool.finish()?, findings: Findings::default() };
+        let source = SpooledSource {
+            definitions: self.definitions,
+            events: self.spool.finish()?,
+            findings: Findings::default(),
+        };
         Ok(Trace::new(Origin::Model(Timeline::new(source, &self.resources.context)), self.resources))
     }
 
@@ -115,7 +119,9 @@ impl TraceBuilder {
     fn flush(&mut self) -> Result<()> {
         let (events, locations) = &mut self.pending;
         let mut writer = self.spool.writer(self.batches_spooled);
-        Records::new(events.words()).zip(locations.drain(..)).try_for_each(|(event, at)| writer.push(at.index(), event))?;
+        Records::new(events.words())
+            .zip(locations.drain(..))
+            .try_for_each(|(event, at)| writer.push(at.index(), event))?;
         events.clear();
         self.batches_spooled += 1;
         writer.finish()
@@ -167,7 +173,14 @@ impl LocationBuilder<'_> {
     }
 
     /// Completes a receive.
-    pub fn receive(&mut self, time_ns: u64, from: u32, tag: i64, bytes: u64, request: Option<u64>) -> Result<&mut Self> {
+    pub fn receive(
+        &mut self,
+        time_ns: u64,
+        from: u32,
+        tag: i64,
+        bytes: u64,
+        request: Option<u64>,
+    ) -> Result<&mut Self> {
         self.push(time_ns, EventKind::Receive(self.transfer(from, tag, bytes, request)?))
     }
 

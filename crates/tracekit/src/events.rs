@@ -139,7 +139,9 @@ impl Trace {
     ) -> Result<Vec<T>> {
         let definitions = self.definitions()?;
         let tasks = self.with_timeline(Detail::Everything, |timeline| {
-            let one = |id: LocationId| work(&definitions.locations[id.index()], Events::of_location(definitions, timeline, id)?);
+            let one = |id: LocationId| {
+                work(&definitions.locations[id.index()], Events::of_location(definitions, timeline, id)?)
+            };
             timeline.map_tasks("reading", |task| task.locations().map(one).collect::<Result<Vec<T>>>())
         })?;
         Ok(tasks.into_iter().flatten().collect())
@@ -198,7 +200,11 @@ impl<'a> Events<'a> {
     fn push(&mut self, location: LocationId, event: model::Event<'_>) {
         let definitions = self.definitions;
         let mut push = |kind| {
-            self.ready.push_back(Event { time_ns: event.time, location: &definitions.locations[location.index()], kind });
+            self.ready.push_back(Event {
+                time_ns: event.time,
+                location: &definitions.locations[location.index()],
+                kind,
+            });
         };
         let transfer = |model::Transfer { peer, communicator, tag, bytes, request, .. }| Transfer {
             peer,
@@ -226,7 +232,9 @@ impl<'a> Events<'a> {
                 request: collective.request,
             }),
             model::EventKind::Samples(samples) => {
-                samples.iter().for_each(|(metric, value)| push(EventKind::Sample(&definitions.metrics[metric.index()], value)));
+                samples
+                    .iter()
+                    .for_each(|(metric, value)| push(EventKind::Sample(&definitions.metrics[metric.index()], value)));
             }
             model::EventKind::Flush(begins) => push(EventKind::Flush(begins)),
             model::EventKind::Tracing(on) => push(EventKind::Tracing(on)),

@@ -32,7 +32,8 @@ pub enum Format {
 
 impl Format {
     /// Every format.
-    pub const ALL: &[Self] = &[Self::Otf2, Self::Paraver, Self::Tau, Self::Stf, Self::Perfetto, Self::Parquet, Self::Arrow];
+    pub const ALL: &[Self] =
+        &[Self::Otf2, Self::Paraver, Self::Tau, Self::Stf, Self::Perfetto, Self::Parquet, Self::Arrow];
 
     /// The name in lower case, which [`str::parse`] takes.
     pub fn name(self) -> &'static str {
@@ -117,13 +118,17 @@ fn find_in_folder(folder: &Path) -> Result<(PathBuf, Format)> {
             traces.extend(path.is_file().then_some((path, format)));
         }
     }
+    traces.extend(tracekit_tau::traces_in(folder)?.into_iter().map(|path| (path, Format::Tau)));
+    traces.extend(tracekit_stf::traces_in(folder)?.into_iter().map(|path| (path, Format::Stf)));
     traces.sort_by(|first, second| first.0.cmp(&second.0));
     match traces.as_slice() {
         [only] => Ok(only.clone()),
         [] => Err(Error::unsupported("the folder holds no trace").in_file(folder)),
         several => {
-            let names: Vec<_> = several.iter().filter_map(|(path, _)| Some(path.file_name()?.to_string_lossy())).collect();
-            Err(Error::invalid(format!("the folder holds several traces; name one of {}", names.join(", "))).in_file(folder))
+            let names: Vec<_> =
+                several.iter().filter_map(|(path, _)| Some(path.file_name()?.to_string_lossy())).collect();
+            Err(Error::invalid(format!("the folder holds several traces; name one of {}", names.join(", ")))
+                .in_file(folder))
         }
     }
 }
@@ -132,6 +137,8 @@ fn find_in_folder(folder: &Path) -> Result<(PathBuf, Format)> {
 pub(crate) enum Opened {
     Otf2(tracekit_otf2::Reader),
     Paraver(tracekit_paraver::Reader),
+    Tau(tracekit_tau::Reader),
+    Stf(tracekit_stf::Reader),
 }
 
 impl Opened {
@@ -139,6 +146,8 @@ impl Opened {
         match format {
             Format::Otf2 => tracekit_otf2::Reader::open(path, context).map(Self::Otf2),
             Format::Paraver => tracekit_paraver::Reader::open(path, context).map(Self::Paraver),
+            Format::Tau => tracekit_tau::Reader::open(path, context).map(Self::Tau),
+            Format::Stf => tracekit_stf::Reader::open(path, context).map(Self::Stf),
             other => Err(Error::unsupported(format!("{other} is not a format that can be read"))),
         }
     }
@@ -147,6 +156,8 @@ impl Opened {
         match self {
             Self::Otf2(_) => Format::Otf2,
             Self::Paraver(_) => Format::Paraver,
+            Self::Tau(_) => Format::Tau,
+            Self::Stf(_) => Format::Stf,
         }
     }
 
@@ -154,6 +165,8 @@ impl Opened {
         match self {
             Self::Otf2(reader) => reader,
             Self::Paraver(reader) => reader,
+            Self::Tau(reader) => reader,
+            Self::Stf(reader) => reader,
         }
     }
 }

@@ -69,7 +69,10 @@ impl Trace {
 impl Messages {
     /// What reading found, and the ends left unmatched. Complete once the iterator has ended.
     pub fn findings(&self) -> Vec<Finding> {
-        [self.timeline.findings(), self.findings.clone()].into_iter().collect::<Findings>().list(self.timeline.definitions())
+        [self.timeline.findings(), self.findings.clone()]
+            .into_iter()
+            .collect::<Findings>()
+            .list(self.timeline.definitions())
     }
 }
 

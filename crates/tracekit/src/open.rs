@@ -67,14 +67,18 @@ impl OpenOptions {
         let resources = self.resources()?;
         let open = || Opened::new(&path, format, &resources.context);
         let input = resources.pool.as_ref().map_or_else(open, |pool| pool.install(open));
-        Ok(Trace::new(Origin::Files { input: input.map_err(|error| error.in_file(&path))?, path }, resources))
+        Ok(Trace::new(Origin::Files { input: Box::new(input.map_err(|error| error.in_file(&path))?), path }, resources))
     }
 
     pub(crate) fn resources(&self) -> Result<Resources> {
         let pool = (self.threads > 0).then(|| rayon::ThreadPoolBuilder::new().num_threads(self.threads).build());
-        let pool = pool.transpose().map_err(|error| Error::new(ErrorKind::Io, format!("cannot start threads: {error}")))?;
+        let pool =
+            pool.transpose().map_err(|error| Error::new(ErrorKind::Io, format!("cannot start threads: {error}")))?;
         let memory = self.memory.unwrap_or(Context::DEFAULT_MEMORY);
         let scratch = self.scratch.clone().unwrap_or_else(std::env::temp_dir);
-        Ok(Resources { context: Context::new(memory, scratch, self.salvage, self.progress.clone()), pool: pool.map(Arc::new) })
+        Ok(Resources {
+            context: Context::new(memory, scratch, self.salvage, self.progress.clone()),
+            pool: pool.map(Arc::new),
+        })
     }
 }

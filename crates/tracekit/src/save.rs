@@ -141,16 +141,22 @@ fn copy(input: &Opened, destination: &Destination, options: &SaveOptions) -> Res
     match input {
         Opened::Otf2(reader) => reader.copy(destination),
         Opened::Paraver(reader) => reader.copy_with(destination, options.views),
+        Opened::Tau(reader) => reader.copy_as(destination, options.merged),
+        Opened::Stf(reader) => reader.copy(destination),
     }
 }
 
 fn write(timeline: &Timeline, format: Format, destination: &Destination, options: &SaveOptions) -> Result<Written> {
     match format {
         Format::Paraver => tracekit_paraver::write(timeline, destination, options.views),
+        Format::Tau => tracekit_tau::write(timeline, destination, options.merged),
+        Format::Stf => tracekit_stf::write(timeline, destination),
         #[cfg(feature = "perfetto")]
         Format::Perfetto => tracekit_perfetto::write(timeline, destination),
         #[cfg(feature = "arrow")]
-        Format::Parquet => tracekit_arrow::write(timeline, destination, tracekit_arrow::Encoding::Parquet, &options.tables),
+        Format::Parquet => {
+            tracekit_arrow::write(timeline, destination, tracekit_arrow::Encoding::Parquet, &options.tables)
+        }
         #[cfg(feature = "arrow")]
         Format::Arrow => tracekit_arrow::write(timeline, destination, tracekit_arrow::Encoding::Ipc, &options.tables),
         #[allow(unreachable_patterns)]

@@ -34,7 +34,10 @@ pub(crate) struct Resources {
 }
 
 pub(crate) enum Origin {
-    Files { path: PathBuf, input: Opened },
+    Files {
+        path: PathBuf,
+        input: Box<Opened>,
+    },
     /// Built by a program, or predicted.
     Model(Timeline),
     Selected(Trace, select::Selection),
@@ -70,7 +73,11 @@ impl Trace {
     /// # Ok::<(), tracekit::Error>(())
     /// ```
     pub fn select(&self, selection: &Selection) -> Self {
-        if selection.0.is_whole() { self.clone() } else { self.derive(Origin::Selected(self.clone(), selection.0.clone())) }
+        if selection.0.is_whole() {
+            self.clone()
+        } else {
+            self.derive(Origin::Selected(self.clone(), selection.0.clone()))
+        }
     }
 
     /// This trace with each process's clock shifted so that receives follow their sends, where that is possible.

@@ -72,7 +72,9 @@ impl Args {
 
     fn format(&self) -> Result<Format> {
         let format = match (self.to, self.output.as_ref().and_then(Format::of_output)) {
-            (Some(to), Some(named)) if to != named => Err(format!("--to says {to}, but the output's extension says {named}")),
+            (Some(to), Some(named)) if to != named => {
+                Err(format!("--to says {to}, but the output's extension says {named}"))
+            }
             (to, named) => to.or(named).ok_or_else(|| "the output's extension names no format; add --to".to_owned()),
         };
         format.map_err(Failure::Usage)

@@ -91,7 +91,8 @@ fn describe<'a>(kind: EventKind<'a>, definitions: &'a Definitions) -> (&'static 
     let number = |name, number: u64| Some((name, Field::Unsigned(number)));
     let request = |request: Option<u64>| number("request", request?);
     let transfer = |peer, end: Transfer<'a>| {
-        let (communicator, tag) = (number("communicator", end.communicator.index as u64), Some(("tag", Field::Signed(end.tag))));
+        let (communicator, tag) =
+            (number("communicator", end.communicator.index as u64), Some(("tag", Field::Signed(end.tag))));
         vec![number(peer, end.peer.into()), communicator, tag, number("bytes", end.bytes), request(end.request)]
     };
     let (kind, fields) = match kind {

@@ -50,7 +50,8 @@ fn facts(info: &Info) -> Vec<(&str, String)> {
 fn some_of(names: &[String]) -> String {
     const WIDTH: usize = 70;
     let (mut width, mut seen) = (0, std::collections::HashSet::new());
-    let mut distinct = names.iter().map(String::as_str).filter(|name| !name.is_empty() && seen.insert(*name)).peekable();
+    let mut distinct =
+        names.iter().map(String::as_str).filter(|name| !name.is_empty() && seen.insert(*name)).peekable();
     let mut shown = Vec::new();
     while let Some(name) = distinct.next_if(|name| shown.is_empty() || width + name.len() <= WIDTH) {
         width += name.len() + 2;

@@ -36,7 +36,9 @@ pub(crate) struct Man {
 impl Man {
     pub(crate) fn run(self) -> Result {
         match self.folder {
-            Some(folder) => std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), folder))?,
+            Some(folder) => {
+                std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(Cli::command(), folder))?
+            }
             None => clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?,
         }
         Ok(())

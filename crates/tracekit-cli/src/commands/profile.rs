@@ -32,7 +32,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result {
-        let profile = self.common.with_trace(&self.trace, if self.by_rank { Trace::profile_by_rank } else { Trace::profile })?;
+        let profile =
+            self.common.with_trace(&self.trace, if self.by_rank { Trace::profile_by_rank } else { Trace::profile })?;
         self.common.print(&profile, &profile.findings, |out| match (self.csv, self.by_rank) {
             (true, true) => ranks_as_csv(&profile, out),
             (true, false) => regions_as_csv(&profile, out),
@@ -78,8 +79,9 @@ fn states(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn ranks(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let rows = (profile.by_rank.iter())
-        .map(|row| [row.rank.to_string(), time(row.exclusive_ns), time(row.inclusive_ns), count(row.calls), row.name.clone()]);
+    let rows = (profile.by_rank.iter()).map(|row| {
+        [row.rank.to_string(), time(row.exclusive_ns), time(row.inclusive_ns), count(row.calls), row.name.clone()]
+    });
     table(out, ["rank", "exclusive", "inclusive", "calls", "<region"], rows)
 }
 
