@@ -12,8 +12,8 @@ use crate::{MessageMatrix, Observer, Profile, Waits};
 
 /// What one scan and one join yield. The findings of all three analyses come with [`Survey::waits`].
 pub struct Survey {
-    pub profile: Profile,
-    pub messages: MessageMatrix,
+    profile: Profile,
+    messages: MessageMatrix,
     timeline: Timeline,
     delays: Delays,
 }
@@ -32,6 +32,10 @@ impl Survey {
         })
     }
 
+    pub fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
     /// By location, the times of its first and last event.
     pub fn lifetimes(&self) -> &[Option<(u64, u64)>] {
         &self.delays.lifetimes
@@ -44,5 +48,10 @@ impl Survey {
         on_path: impl FnMut(LocationId, Range<u64>),
     ) -> Result<(Waits, Vec<O::Output>)> {
         Waits::from_delays(&self.timeline, &self.delays, other, on_path)
+    }
+
+    /// Gives the spools' memory back to the budget.
+    pub fn finish(self) -> (Profile, MessageMatrix) {
+        (self.profile, self.messages)
     }
 }

@@ -195,7 +195,6 @@ proptest! {
         let timeline = script.timeline();
         let survey = Survey::new(&timeline)?;
         prop_assert_eq!(survey.waits(|_| (), |_, _| {})?.0, waits(&timeline)?);
-        prop_assert_eq!(survey.profile, profile(&timeline)?);
-        prop_assert_eq!(survey.messages, messages(&timeline)?);
+        prop_assert_eq!(survey.finish(), (profile(&timeline)?, messages(&timeline)?));
     }
 }

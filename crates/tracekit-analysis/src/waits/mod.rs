@@ -24,6 +24,9 @@ use crate::communication::Communication;
 use crate::observer::scan;
 use crate::{Observer, add, all_findings};
 
+/// Stands for the time outside every region, which is all the computation in a trace of MPI calls alone.
+pub const NO_REGION: &str = "(no region)";
+
 /// Where ranks waited for each other, and what decided the length of the run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -178,7 +181,7 @@ fn sum(times: impl Iterator<Item = u64>) -> u64 {
 }
 
 fn region_name(definitions: &Definitions, region: Option<RegionId>) -> String {
-    region.map_or("(no region)", |region| &definitions.regions[region.index()].name).to_owned()
+    region.map_or(NO_REGION, |region| &definitions.regions[region.index()].name).to_owned()
 }
 
 fn longest_first(mut shares: Vec<RankTime>) -> Vec<RankTime> {

@@ -1,0 +1,152 @@
+//! What the timeline can show a location doing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use tracekit_analysis::Profile;
+use tracekit_core::activity::{self, ActivityTracker, RUNNING};
+use tracekit_core::{Definitions, EventKind, LocationId, MpiCall, RegionId, RegionRole};
+
+use crate::text::clip;
+
+/// The regions and states beyond these many are shown by their activity alone.
+const NAMED_REGIONS: usize = 400;
+const NAMED_STATES: usize = 40;
+
+/// Decides a label's colour. The discriminant is the label that has no name.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Activity {
+    Absent,
+    Computing,
+    PointToPoint,
+    Collective,
+    OtherMpi,
+    Runtime,
+    Idle,
+    Tracer,
+}
+
+impl Activity {
+    const ALL: [Self; 8] = [
+        Self::Absent,
+        Self::Computing,
+        Self::PointToPoint,
+        Self::Collective,
+        Self::OtherMpi,
+        Self::Runtime,
+        Self::Idle,
+        Self::Tracer,
+    ];
+
+    fn of_region(role: RegionRole) -> Self {
+        use MpiCall::{Collective, File, Finalize, Init, NonBlockingCollective, OneSided, Other};
+        match role {
+            RegionRole::Function | RegionRole::Parallel => Self::Computing,
+            RegionRole::Mpi(Collective(_) | NonBlockingCollective(_)) => Self::Collective,
+            RegionRole::Mpi(Init | Finalize | OneSided | File | Other) => Self::OtherMpi,
+            RegionRole::Mpi(_) => Self::PointToPoint,
+            RegionRole::Barrier | RegionRole::ThreadWait => Self::Runtime,
+            RegionRole::Idle => Self::Idle,
+        }
+    }
+
+    /// By Extrae's numbers.
+    fn of_state(state: u32) -> Self {
+        match state {
+            0 => Self::Idle,
+            RUNNING => Self::Computing,
+            2 => Self::Absent,
+            3 | 4 | 6 | 8 | 10 | 11 | 16 => Self::PointToPoint,
+            13 => Self::Collective,
+            14 => Self::Tracer,
+            _ => Self::Runtime,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Label {
+    name: Option<String>,
+    activity: Activity,
+}
+
+#[derive(Serialize)]
+#[serde(transparent)]
+pub(crate) struct Labels {
+    all: Vec<Label>,
+    #[serde(skip)]
+    by_region: Vec<u16>,
+    #[serde(skip)]
+    by_state: BTreeMap<u32, u16>,
+}
+
+impl Labels {
+    pub(crate) fn new(definitions: &Definitions, profile: &Profile) -> Self {
+        let mut all = Vec::from(Activity::ALL.map(|activity| Label { name: None, activity }));
+        let mut label = |name: Option<&str>, activity| match name {
+            Some(name) if activity != Activity::Absent => {
+                all.push(Label { name: Some(clip(name)), activity });
+                all.len() as u16 - 1
+            }
+            _ => activity as u16,
+        };
+        let named: BTreeSet<&str> = profile.regions.iter().take(NAMED_REGIONS).map(|region| &*region.name).collect();
+        let by_region = (definitions.regions.iter())
+            .map(|region| label(named.get(&*region.name).copied(), Activity::of_region(region.role)))
+            .collect();
+        let by_state = (profile.states.iter().take(NAMED_STATES))
+            .map(|state| (state.value, label(Some(&state.name), Activity::of_state(state.value))))
+            .collect();
+        Self { all, by_region, by_state }
+    }
+
+    /// Whether the time under a label is useful, as the POP efficiencies count it.
+    #[inline]
+    pub(crate) fn is_useful(&self, label: u16) -> bool {
+        self.all[usize::from(label)].activity == Activity::Computing
+    }
+}
+
+/// Follows the events of one location.
+pub(crate) struct Labeller<'a> {
+    labels: &'a Labels,
+    tracker: ActivityTracker<'a>,
+    stack: Vec<RegionId>,
+    /// The label of the current state, in a format that has states.
+    state: Option<u16>,
+}
+
+impl<'a> Labeller<'a> {
+    pub(crate) fn new(labels: &'a Labels, definitions: &'a Definitions, location: LocationId) -> Self {
+        let state = definitions.has_states().then_some(Activity::Absent as u16);
+        Self { labels, tracker: ActivityTracker::new(definitions, location), stack: Vec::new(), state }
+    }
+
+    /// The label from this event on.
+    #[inline(always)]
+    pub(crate) fn after(&mut self, kind: &EventKind<'_>) -> u16 {
+        self.tracker.observe(kind);
+        match *kind {
+            EventKind::Enter(region) => self.stack.push(region),
+            EventKind::Leave(_) => drop(self.stack.pop()),
+            EventKind::State(None) => self.state = Some(Activity::Absent as u16),
+            EventKind::State(Some(state)) => {
+                self.state =
+                    Some(self.labels.by_state.get(&state).copied().unwrap_or(Activity::of_state(state) as u16));
+            }
+            _ => {}
+        }
+        let of_region = |region: &RegionId| self.labels.by_region[region.index()];
+        let innermost = || self.stack.last().map(of_region);
+        let is_useful = |&label: &u16| self.labels.is_useful(label);
+        match (self.state, self.tracker.current()) {
+            (Some(running), _) if is_useful(&running) => innermost().filter(is_useful).unwrap_or(running),
+            (_, activity::Activity::Flushing | activity::Activity::Untraced) => Activity::Tracer as u16,
+            (_, activity::Activity::Mpi(call)) => of_region(&call),
+            (Some(state), _) => state,
+            (None, activity::Activity::Idle) => Activity::Idle as u16,
+            (None, _) => innermost().unwrap_or(Activity::Computing as u16),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Runs the analyses, and gathers what the page's script needs.
+
+use serde::Serialize;
+use tracekit_analysis::{Survey, Waits, scan};
+use tracekit_core::{Definitions, ErrorKind, Finding, LocationKind, Result, Timeline};
+use tracekit_replay::{Efficiency, Network, Program, Replay, ReplayOptions};
+
+use crate::Subject;
+use crate::conclusions::{Conclusion, Evidence};
+use crate::labels::Labels;
+use crate::paint::{Canvas, OverTime, Painter, Row, Rows, Span, Usage};
+use crate::tables::Tables;
+use crate::text::{clip, clip_to, duration};
+use crate::track::{EncodedTrack, Track};
+
+const PATH_BYTES: usize = 200_000;
+const REASON_CHARACTERS: usize = 600;
+
+#[derive(Serialize)]
+pub(crate) struct Page {
+    title: String,
+    facts: Vec<(&'static str, String)>,
+    conclusions: Vec<Conclusion>,
+    efficiency: Option<Efficiency>,
+    /// Why there is no `efficiency`.
+    no_efficiency: Option<String>,
+    timelines: Timelines,
+    over_time: Option<OverTime>,
+    #[serde(flatten)]
+    tables: Tables,
+}
+
+#[derive(Serialize)]
+struct Timelines {
+    start_ns: u64,
+    labels: Labels,
+    rows_note: String,
+    measured: Panel,
+    ideal: Option<Panel>,
+    /// Runs backwards from the end. A label is a row counted from 1, or 0 for a location that has none.
+    critical_path: EncodedTrack,
+}
+
+#[derive(Serialize)]
+struct Panel {
+    span_ns: u64,
+    rows: Vec<Row>,
+}
+
+impl Page {
+    pub(crate) fn analyse(timeline: &Timeline, subject: &Subject) -> Result<(Self, Vec<Finding>)> {
+        let definitions = timeline.definitions();
+        let survey = Survey::new(timeline)?;
+        let span = span_of(definitions, survey.lifetimes());
+        let (labels, rows) =
+            (Labels::new(definitions, survey.profile()), Rows::choose(definitions, survey.lifetimes()));
+        let canvas = Canvas { definitions, labels: &labels, rows: &rows, span };
+        let Measured { waits, panel, over_time, critical_path } = Measured::paint(&survey, canvas)?;
+        let mut findings = waits.findings.clone();
+        let (profile, messages) = survey.finish();
+
+        let has_mpi = waits.mpi_ns > 0 || !messages.pairs.is_empty();
+        let (replay, ideal, no_efficiency) = match replay_ideally(timeline, canvas, has_mpi) {
+            Ok((replay, ideal)) => (Some(replay), ideal, None),
+            Err(error) if matches!(error.kind(), ErrorKind::Deadlock | ErrorKind::Limit) => {
+                let reason = clip_to(error.message(), REASON_CHARACTERS);
+                (None, None, Some(format!("They need a replay on an ideal network, which fails: {reason}")))
+            }
+            Err(error) => return Err(error),
+        };
+        findings.extend(replay.iter().flat_map(|replay| &replay.findings).cloned());
+        // The sort is stable, so where both found the same, the measured run's count is kept.
+        findings.sort_by_key(|finding| (finding.severity, finding.code));
+        findings.dedup_by_key(|finding| finding.code);
+
+        let (replay, run_ns) = (replay.as_ref(), span.span_ns);
+        let evidence = Evidence { run_ns, profile: &profile, waits: &waits, replay, findings: &findings };
+        let page = Self {
+            title: clip(&subject.title),
+            facts: facts(definitions, subject, span),
+            conclusions: evidence.conclusions(),
+            efficiency: replay.map(|replay| replay.efficiency),
+            no_efficiency,
+            over_time,
+            tables: Tables::new(&profile, &messages, &waits, &findings),
+            timelines: Timelines {
+                start_ns: span.start_ns,
+                labels,
+                rows_note: rows.note,
+                measured: panel,
+                ideal,
+                critical_path,
+            },
+        };
+        Ok((page, findings))
+    }
+}
+
+struct Measured {
+    waits: Waits,
+    panel: Panel,
+    over_time: Option<OverTime>,
+    critical_path: EncodedTrack,
+}
+
+impl Measured {
+    fn paint(survey: &Survey, canvas: Canvas<'_>) -> Result<Self> {
+        let (mut path, end) = (Track::new(PATH_BYTES), canvas.span.start_ns + canvas.span.span_ns);
+        let (waits, painted) = survey.waits(
+            |_| Painter::new(canvas),
+            |location, stretch| {
+                path.change(end - stretch.end, canvas.rows.position(location).map_or(0, |row| row as u16 + 1));
+                path.change(end - stretch.start, 0);
+            },
+        )?;
+        let (rows, usage): (Vec<_>, Vec<_>) = painted.into_iter().unzip();
+        let panel = Panel { span_ns: canvas.span.span_ns, rows: rows.into_iter().flatten().collect() };
+        Ok(Self { waits, panel, over_time: Usage::over_time(&usage, canvas.span), critical_path: path.encode() })
+    }
+}
+
+/// Without MPI, the ideal timeline would only repeat the measured one.
+fn replay_ideally(timeline: &Timeline, canvas: Canvas<'_>, has_mpi: bool) -> Result<(Replay, Option<Panel>)> {
+    let program = Program::compile(timeline, &ReplayOptions::default())?;
+    let replay = program.replay(&Network::ideal())?;
+    if !has_mpi {
+        return Ok((replay, None));
+    }
+    let predicted = program.predict(&Network::ideal(), timeline)?;
+    let is_shown = |location| canvas.rows.position(location).is_some();
+    let painted = scan(&predicted, "drawing the ideal run", is_shown, |_| Painter::new(canvas))?;
+    let panel = Panel { span_ns: replay.ideal_ns, rows: painted.into_iter().flat_map(|(rows, _)| rows).collect() };
+    Ok((replay, Some(panel)))
+}
+
+/// The same run time as the replay's.
+fn span_of(definitions: &Definitions, lifetimes: &[Option<(u64, u64)>]) -> Span {
+    let declared = definitions.end_ns.map(|end| end.min(tracekit_core::limits::TIME_NS));
+    let end = lifetimes.iter().flatten().map(|&(_, last)| last).chain(declared).max().unwrap_or(0);
+    Span { start_ns: definitions.start_ns, span_ns: end.saturating_sub(definitions.start_ns) }
+}
+
+fn facts(definitions: &Definitions, subject: &Subject, span: Span) -> Vec<(&'static str, String)> {
+    let selected = || definitions.processes.iter().filter(|process| process.selected);
+    let count = |kind| {
+        let locations = selected().flat_map(|process| process.locations.clone());
+        locations.filter(|&location| definitions.locations[location as usize].kind == kind).count()
+    };
+    let (ranks, all_ranks) = (selected().count(), definitions.processes.len());
+    let hosts: std::collections::BTreeSet<_> = selected().map(|process| process.host).collect();
+    let date = definitions.unix_origin_ns.and_then(|ns| jiff::Timestamp::from_nanosecond(ns.into()).ok());
+    let facts = [
+        ("Run time", Some(duration(span.span_ns))),
+        ("Selected from", (span.start_ns > 0).then(|| duration(span.start_ns))),
+        ("Ranks", Some(if ranks < all_ranks { format!("{ranks} of {all_ranks}") } else { ranks.to_string() })),
+        ("Threads", Some(count(LocationKind::Thread).to_string())),
+        ("GPU streams", Some(count(LocationKind::Gpu)).filter(|&streams| streams > 0).map(|n| n.to_string())),
+        ("Hosts", Some(hosts.len().to_string())),
+        ("Recorded", date.map(|date| date.strftime("%Y-%m-%d").to_string())),
+        ("Format", Some(subject.format.clone())),
+    ];
+    facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}

@@ -1,0 +1,111 @@
+//! What the page is given. `browser-test/` checks what it makes of it.
+
+use serde_json::{Value, json};
+use tracekit_core::staging::Destination;
+use tracekit_core::{ErrorKind, Result};
+use tracekit_report::{Subject, write};
+use tracekit_testkit::{Script, tiny_context, with_threads};
+
+fn subject() -> Subject {
+    Subject { title: "app".to_owned(), format: "OTF2".to_owned() }
+}
+
+fn page_of(timeline: &tracekit_core::Timeline) -> Result<String> {
+    let folder = tempfile::tempdir().expect("a folder");
+    let path = folder.path().join("report.html");
+    write(timeline, &subject(), &Destination::new(&path))?;
+    Ok(std::fs::read_to_string(path).expect("the page"))
+}
+
+fn data_in(page: &str) -> Value {
+    let (_, rest) = page.split_once(r#"id="data">"#).expect("the data element");
+    serde_json::from_str(rest.split_once("</script>").expect("its end").0).expect("JSON")
+}
+
+fn data_of(script: &Script) -> Result<Value> {
+    Ok(data_in(&page_of(&script.timeline())?))
+}
+
+fn claims(data: &Value) -> Vec<&str> {
+    data["conclusions"].as_array().expect("a list").iter().filter_map(|entry| entry["claim"].as_str()).collect()
+}
+
+/// Rank 1 computes for 200 ns and then waits 600 ns for rank 0. The barrier itself takes 200 ns.
+fn imbalanced(work: &str) -> Script {
+    Script::with_ranks(2)
+        .rank(0, |r| r.call((0, 800), work).collective((800, 1000), "MPI_Barrier", None, 0, None))
+        .rank(1, |r| r.call((0, 200), work).collective((200, 1000), "MPI_Barrier", None, 0, None))
+}
+
+#[test]
+fn an_imbalanced_run_is_explained_with_its_numbers() -> Result<()> {
+    let data = data_of(&imbalanced("solve"))?;
+    assert_eq!((&data["efficiency"]["parallel"], &data["efficiency"]["transfer"]), (&json!(0.5), &json!(0.8)));
+    assert_eq!(data["timelines"]["ideal"]["span_ns"], 800);
+    assert_eq!(claims(&data)[1], "Waiting for other ranks takes 30% of the run, and 60% of the time in MPI.");
+    assert_eq!(claims(&data)[2], "Balancing solve could save up to 300 ns (30% of the run).");
+    let window = |index: usize| ["mean", "greatest"].map(|field| data["over_time"][field][index].as_f64());
+    assert_eq!([19, 20, 80].map(window), [[1.0, 1.0], [0.5, 1.0], [0.0, 0.0]].map(|pair| pair.map(Some)));
+    Ok(())
+}
+
+#[test]
+fn names_cannot_leave_the_data() -> Result<()> {
+    let name = "</script><!--<script>{{script}}";
+    let page = page_of(&imbalanced(name).timeline())?;
+    assert_eq!((page.matches("</script>").count(), page.matches("<!--").count()), (2, 0));
+    assert_eq!(data_in(&page)["critical_path"]["rows"][0]["region"], name);
+    Ok(())
+}
+
+#[test]
+fn a_deadlocking_replay_costs_only_the_efficiencies_and_the_ideal_timeline() -> Result<()> {
+    let script = Script::with_ranks(2)
+        .rank(0, |r| r.recv((0, 10), 1, 0, 8).send((20, 30), 1, 0, 8))
+        .rank(1, |r| r.recv((0, 10), 0, 0, 8).send((20, 30), 0, 0, 8));
+    let data = data_of(&script)?;
+    assert!(data["efficiency"].is_null() && data["timelines"]["ideal"].is_null() && data["no_efficiency"].is_string());
+    assert_eq!((claims(&data)[0], &data["waiting_ns"]), ("The ranks' clocks disagree.", &json!(20)));
+    Ok(())
+}
+
+#[test]
+fn a_trace_without_mpi_or_without_events_has_no_ideal_timeline() -> Result<()> {
+    let serial = data_of(&Script::with_ranks(1).rank(0, |r| r.call((0, 30), "read").call((30, 120), "solve")))?;
+    assert!(serial["timelines"]["ideal"].is_null());
+    assert!(claims(&serial).contains(&"solve takes 75% of the time in regions."));
+    assert_eq!(data_of(&Script::with_ranks(2))?["timelines"]["measured"]["rows"], json!([]));
+    Ok(())
+}
+
+#[test]
+fn ten_thousand_ranks_are_sampled_and_grouped() -> Result<()> {
+    let (ranks, mut script) = (10_000, Script::with_ranks(10_000));
+    for rank in 0..ranks {
+        let (next, previous) = ((rank + 1) % ranks, (rank + ranks - 1) % ranks);
+        let name = format!("{rank:<500}.");
+        script.thread(rank, 0).call((0, 100), &name).send((100, 110), next, 0, 8).recv((110, 200), previous, 0, 8);
+    }
+    let page = page_of(&script.timeline())?;
+    assert!(page.len() < 500_000, "{} bytes", page.len());
+    let data = data_in(&page);
+    assert_eq!(data["timelines"]["measured"]["rows"][255]["name"], "rank 9999");
+    let cells = data["matrix"].as_array().expect("a list");
+    assert_eq!(cells.iter().filter_map(|cell| cell[2].as_u64()).sum::<u64>(), 10_000);
+    Ok(())
+}
+
+#[test]
+fn the_page_is_the_same_for_any_threads_and_memory() -> Result<()> {
+    let script = imbalanced("solve");
+    let tight = with_threads(5, || page_of(&script.timeline_in(&tiny_context())))?;
+    assert!(with_threads(1, || page_of(&script.timeline()))? == tight);
+    Ok(())
+}
+
+#[test]
+fn an_existing_file_is_kept() {
+    let existing = tempfile::NamedTempFile::new().expect("a file");
+    let refusal = write(&imbalanced("solve").timeline(), &subject(), &Destination::new(existing.path()));
+    assert_eq!(refusal.map_err(|error| error.kind()), Err(ErrorKind::OutputExists));
+}
