@@ -124,13 +124,13 @@ impl Efficiency {
         Self { parallel, load_balance, communication, serialisation, transfer, mpi, openmp }
     }
 
-    /// One sentence on what limits the run.
-    pub(crate) fn verdict(&self, startup_share: f64, has_mpi: bool) -> String {
+    /// One sentence on what limits the run. There is no `startup_share` once the start-up is excluded.
+    pub(crate) fn verdict(&self, startup_share: Option<f64>, has_mpi: bool) -> String {
         let percent = |share: f64| format!("{:.0}%", 100.0 * share);
         if self.parallel >= GOOD {
             return format!("Little limits this run: {} of its time is useful computation.", percent(self.parallel));
         }
-        if startup_share > (1.0 - self.parallel) / 2.0 {
+        if let Some(startup_share) = startup_share.filter(|&share| share > (1.0 - self.parallel) / 2.0) {
             return format!(
                 "MPI_Init and MPI_Finalize take {} of this run and hide the rest: exclude the start-up to judge it.",
                 percent(startup_share)

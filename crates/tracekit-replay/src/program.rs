@@ -185,7 +185,7 @@ impl Program {
             useful_ns: times.iter().map(|rank| rank.useful_ns).sum::<u128>().try_into().unwrap_or(u64::MAX),
             startup_share,
             efficiency,
-            verdict: efficiency.verdict(startup_share, *has_mpi),
+            verdict: efficiency.verdict(self.selection.is_whole().then_some(startup_share), *has_mpi),
             ranks: ranks.collect(),
             findings: findings.list(definitions),
         })

@@ -156,9 +156,9 @@ fn receives_first() -> Script {
 fn a_deadlock_names_the_ranks_and_their_calls() {
     let error = Program::compile(&receives_first().timeline(), &ReplayOptions::default()).err().unwrap();
     assert_eq!(error.kind(), ErrorKind::Deadlock);
-    let lines: Vec<&str> = error.message().lines().skip(1).map(str::trim).collect();
+    let clauses: Vec<&str> = error.message().split([':', ';']).skip(1).map(str::trim).collect();
     assert_eq!(
-        lines,
+        clauses,
         ["rank 0, in MPI_Recv at 10 ns, waits for rank 1", "rank 1, in MPI_Wait at 15 ns, waits for rank 0"]
     );
 }

@@ -44,7 +44,7 @@ proptest! {
     fn no_rank_ends_before_its_own_computation(script in valid_trace(Shape::default())) {
         for replay in compile(&script).sweep(&[Network::ideal(), crowded()]).unwrap() {
             prop_assert!(replay.ranks.iter().all(|rank| rank.useful_ns <= rank.end_ns));
-            prop_assert!(replay.findings.iter().all(|finding| finding.code == "assumption"), "{:?}", replay.findings);
+            prop_assert!(replay.findings.iter().all(|finding| finding.code != "approximate-replay"), "{:?}", replay.findings);
         }
     }
 

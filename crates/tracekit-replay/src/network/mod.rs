@@ -190,6 +190,16 @@ impl Network {
         self
     }
 
+    /// The latency between nodes, to the nearest nanosecond.
+    pub fn inter_node_latency(&self) -> Duration {
+        Duration::from_nanos(self.inter.latency_ns.round() as u64)
+    }
+
+    /// The bandwidth between nodes, to the nearest byte per second. It may be [`f64::INFINITY`].
+    pub fn inter_node_bandwidth(&self) -> f64 {
+        (1e9 / self.inter.ns_per_byte).round()
+    }
+
     /// Whether replaying on it gives the times of [`Network::ideal`].
     pub fn is_ideal(&self) -> bool {
         self.inter.is_free() && self.intra.is_free() && self.cpu_ratio == 1.0

@@ -125,7 +125,7 @@ impl Simulation<'_> {
     fn describe(&self, mut cycle: Vec<u32>, timeline: &Timeline) -> Result<String> {
         let lowest = (0..cycle.len()).min_by_key(|&at| cycle[at]).unwrap_or(0);
         cycle.rotate_left(lowest);
-        let mut text = "the replay deadlocks, because these ranks wait for each other:".to_owned();
+        let mut clauses = Vec::new();
         for (&rank, next) in cycle.iter().zip(cycle.iter().cycle().skip(1)).take(RANKS_NAMED) {
             let (mut remaining, mut blocked) = (self.ranks[rank as usize].steps, Default::default());
             for_each_call(timeline, rank, |call, steps| {
@@ -135,12 +135,12 @@ impl Simulation<'_> {
                 Ok(())
             })?;
             let name = blocked.region.map_or("no MPI call", |id| &timeline.definitions().regions[id.index()].name);
-            text += &format!("\n  rank {rank}, in {name} at {} ns, waits for rank {next}", blocked.begin);
+            clauses.push(format!("rank {rank}, in {name} at {} ns, waits for rank {next}", blocked.begin));
         }
         let others = self.unfinished as usize - cycle.len().min(RANKS_NAMED);
         if others > 0 {
-            text += &format!("\n  other ranks that cannot finish: {others}");
+            clauses.push(format!("{others} more cannot finish"));
         }
-        Ok(text)
+        Ok(format!("the replay deadlocks: {}", clauses.join("; ")))
     }
 }

@@ -1,0 +1,191 @@
+mod network;
+mod show;
+
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::Serialize;
+use tracekit::{Efficiency, Finding, Format, Network, Replay, ReplayOptions, SaveOptions, Scalability, Scaling, Trace};
+
+use self::network::NetworkFlags;
+use crate::failure::{Failure, Result};
+use crate::flags::Common;
+use crate::units;
+
+/// Simulate the run on an ideal or a described network, and give its POP efficiencies
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tracekit replay app.otf2 --ideal-network -o ideal.prv
+  tracekit replay app.prv --config machine.cfg
+  tracekit replay app.otf2 --latency 1us,5us,25us --bandwidth 1GiB/s,10GiB/s
+  tracekit replay app-16.prv app-32.prv app-64.prv --exclude-startup")]
+pub(crate) struct Args {
+    /// Any file of the trace, or its folder; several traces give a scaling table
+    #[arg(value_name = "TRACE", required = true)]
+    traces: Vec<PathBuf>,
+    /// Messages of this size or more wait for their receive to be posted
+    #[arg(long, value_name = "SIZE", value_parser = parse_eager_limit)]
+    #[arg(default_value_t = ReplayOptions::DEFAULT_EAGER_LIMIT)]
+    eager_limit: u64,
+    /// Keep only the time between MPI_Init and MPI_Finalize
+    #[arg(long)]
+    exclude_startup: bool,
+    /// With several traces: whether the problem stays the same, or grows with the threads
+    #[arg(long, value_parser = scalings(), default_value = "strong")]
+    scaling: Scaling,
+    /// Write the predicted trace, in the format that the extension names
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Replace existing output
+    #[arg(long, requires = "output")]
+    force: bool,
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    network: NetworkFlags,
+}
+
+/// As in Dimemas, `32k` is 32 KiB.
+fn parse_eager_limit(text: &str) -> Result<u64, String> {
+    let binary = if text.trim().ends_with(['k', 'm', 'g', 'K', 'M', 'G']) { "iB" } else { "" };
+    units::parse_size(&format!("{}{binary}", text.trim())).map(|bytes| bytes as u64)
+}
+
+fn scalings() -> impl TypedValueParser<Value = Scaling> {
+    PossibleValuesParser::new(["strong", "weak"])
+        .map(|name| if name == "weak" { Scaling::Weak } else { Scaling::Strong })
+}
+
+/// The results for one trace. In a sweep, `replay` is that of the first network.
+#[derive(Serialize)]
+struct Single {
+    #[serde(flatten)]
+    replay: Replay,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sweep: Vec<SweepPoint>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct SweepPoint {
+    latency_ns: u64,
+    /// Null in JSON if it is infinite.
+    bytes_per_second: f64,
+    simulated_ns: u64,
+}
+
+#[derive(Serialize)]
+struct Series {
+    scaling: Scaling,
+    /// By their number of threads. The first is the reference.
+    runs: Vec<Run>,
+}
+
+#[derive(Serialize)]
+struct Run {
+    trace: String,
+    processes: usize,
+    threads: u64,
+    measured_ns: u64,
+    simulated_ns: u64,
+    efficiency: Efficiency,
+    #[serde(flatten)]
+    scalability: Scalability,
+    findings: Vec<Finding>,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> Result {
+        let networks = self.network.networks()?;
+        let usage = |problem: &str| Err(Failure::Usage(problem.to_owned()));
+        match (&self.traces[..], &networks[..], &self.output) {
+            (_, _, Some(output)) if Format::of_output(output).is_none() => {
+                usage("the output's extension names no format; use one such as .prv, .otf2 or .pftrace")
+            }
+            ([_, _, ..], _, Some(_)) | (_, [_, _, ..], Some(_)) => usage("-o needs one trace and one network"),
+            ([trace], _, _) => self.replay_one(trace, &networks),
+            (_, [network], _) => self.compare(network),
+            _ => usage("a list of latencies or bandwidths needs one trace"),
+        }
+    }
+
+    fn options(&self) -> ReplayOptions {
+        ReplayOptions::default().eager_limit(self.eager_limit).exclude_startup(self.exclude_startup)
+    }
+
+    fn replay_one(&self, path: &Path, networks: &[Network]) -> Result {
+        let result = self.common.with_opener(self.output.as_deref(), |opener| {
+            let trace = opener.open(path)?;
+            self.output.iter().try_for_each(|output| keep_apart(output, &trace))?;
+            let replayer = trace.replayer(&self.options())?;
+            let mut replays = replayer.sweep(networks)?;
+            let points = networks.iter().zip(&replays).map(|(network, replay)| SweepPoint {
+                latency_ns: network.inter_node_latency().as_nanos() as u64,
+                bytes_per_second: network.inter_node_bandwidth(),
+                simulated_ns: replay.simulated_ns,
+            });
+            let sweep = if networks.len() > 1 { points.collect() } else { Vec::new() };
+            let mut result = Single { replay: replays.swap_remove(0), sweep, files: Vec::new() };
+            if let Some(output) = &self.output {
+                let saved = replayer.predict(&networks[0])?.save_with(output, &SaveOptions::new().force(self.force))?;
+                result.files = saved.files.iter().map(|file| file.display().to_string()).collect();
+                let findings = &mut result.replay.findings;
+                let of_writing = Vec::from_iter(saved.findings.into_iter().filter(|saved| !findings.contains(saved)));
+                findings.extend(of_writing);
+            }
+            Ok(result)
+        })?;
+        self.common.print(&result, &result.replay.findings, |out| {
+            show::runtimes(&result, &networks[0], out)?;
+            show::efficiencies(&result.replay, self.exclude_startup, out)?;
+            result.files.first().filter(|_| !self.common.quiet).map_or(Ok(()), |file| show::written(file, out))
+        })
+    }
+
+    fn compare(&self, network: &Network) -> Result {
+        let mut replays = self.common.with_opener(None, |opener| {
+            let replay = |path| Ok((path, opener.open(path)?.replayer(&self.options())?.replay(network)?));
+            self.traces.iter().map(PathBuf::as_path).map(replay).collect::<Result<Vec<_>>>()
+        })?;
+        replays.sort_by_key(|(_, replay)| replay.threads);
+        let runs = replays.iter().map(|(path, replay)| Run {
+            trace: path.display().to_string(),
+            processes: replay.ranks.len(),
+            threads: replay.threads,
+            measured_ns: replay.measured_ns,
+            simulated_ns: replay.simulated_ns,
+            efficiency: replay.efficiency,
+            scalability: replay.scalability(&replays[0].1, self.scaling),
+            findings: replay.findings.clone(),
+        });
+        let series = Series { scaling: self.scaling, runs: runs.collect() };
+        let findings = series.runs.iter().flat_map(|run| {
+            run.findings.iter().cloned().map(|mut finding| {
+                finding.message = format!("{}: {}", run.trace, finding.message);
+                finding
+            })
+        });
+        self.common.print(&series, &Vec::from_iter(findings), |out| show::series(&series, network, out))
+    }
+}
+
+/// A predicted trace has no files of its own for saving to protect, and its companions share its name.
+fn keep_apart(output: &Path, trace: &Trace) -> Result {
+    let resolve = |path: &Path| {
+        let absolute = path.canonicalize().or_else(|_| std::path::absolute(path)).ok()?;
+        Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?))
+    };
+    let name = |path: &Path| {
+        let is_compressed = path.extension().is_some_and(|last| last.eq_ignore_ascii_case("gz"));
+        if is_compressed { path.with_extension("").with_extension("") } else { path.with_extension("") }
+    };
+    if let Some((input, resolved)) = trace.path().and_then(resolve).zip(resolve(output))
+        && (input.starts_with(&resolved)
+            || name(&input) == name(&resolved) && Format::of_output(output) == trace.info()?.format)
+    {
+        return Err(Failure::Usage(format!("{} would replace files of the measured trace", output.display())));
+    }
+    Ok(())
+}
