@@ -31,7 +31,8 @@ const SCRIPTS: [&str; 5] = [
 /// What the page says about the trace's files.
 pub struct Subject {
     pub title: String,
-    pub format: String,
+    pub format: Option<&'static str>,
+    pub producer: Option<String>,
 }
 
 /// Needs [`tracekit_core::Detail::Communication`]. Returns the findings that the page lists.

@@ -157,7 +157,8 @@ fn facts(definitions: &Definitions, subject: &Subject, span: Span) -> Vec<(&'sta
         ("GPU streams", Some(count(LocationKind::Gpu)).filter(|&streams| streams > 0).map(|n| n.to_string())),
         ("Hosts", Some(hosts.len().to_string())),
         ("Recorded", date.map(|date| date.strftime("%Y-%m-%d").to_string())),
-        ("Format", Some(subject.format.clone())),
+        ("Format", subject.format.map(str::to_owned)),
+        ("Producer", subject.producer.as_deref().map(clip)),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }

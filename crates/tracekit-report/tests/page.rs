@@ -7,7 +7,7 @@ use tracekit_report::{Subject, write};
 use tracekit_testkit::{Script, tiny_context, with_threads};
 
 fn subject() -> Subject {
-    Subject { title: "app".to_owned(), format: "OTF2".to_owned() }
+    Subject { title: "app".to_owned(), format: None, producer: None }
 }
 
 fn page_of(timeline: &tracekit_core::Timeline) -> Result<String> {
