@@ -144,6 +144,10 @@ impl<'a> Sorter<'a> {
                 let end = end.map_or(Ok(u64::MAX), |end| trace.nanoseconds(end))?;
                 if end == begin {
                     self.dropped("state of no length", line);
+                } else if end < begin {
+                    // COMPSs writes these when it merges the traces of its workers.
+                    let position = Position::at(&self.reader.path, line.place);
+                    line.findings.note(Code::TimeReversal, "a state that ends before it begins is left out", position);
                 } else {
                     self.states.insert(state.into());
                     self.writer.push(partition, &[begin, header(raw::STATE, 3, state), end])?;

@@ -75,7 +75,6 @@ pub(crate) enum Flaw {
     TooManyFields,
     NotAnInteger,
     OutOfRange,
-    EndsBeforeItBegins,
     UnknownThread,
 }
 
@@ -87,7 +86,6 @@ impl Flaw {
             Self::TooManyFields => "the record has too many fields",
             Self::NotAnInteger => "a field is not a whole number",
             Self::OutOfRange => "a number is out of range for its field",
-            Self::EndsBeforeItBegins => "the state ends before it begins",
             Self::UnknownThread => "the record names an application, task or thread that the header does not declare",
         }
     }
@@ -103,7 +101,6 @@ pub(crate) fn parse<'a>(text: &[u8], at: usize, pairs: &'a mut Vec<Pair>) -> Res
         b'1' => {
             let (object, begin) = (object(&mut fields)?, fields.unsigned()?);
             let end = match fields.integer()? {
-                (false, end) if end < begin => return Err(Flaw::EndsBeforeItBegins),
                 (false, end) => Some(end),
                 (true, u64::MAX) => None,
                 (true, _) => return Err(Flaw::OutOfRange),
@@ -197,7 +194,6 @@ mod tests {
     #[test]
     fn each_flaw_is_named() {
         for (line, flaw) in [
-            ("1:0:1:1:1:977:410:1", Flaw::EndsBeforeItBegins),
             ("1:0:1:1:1:0:5", Flaw::TooFewFields),
             ("2:0:1:1:1:0:5:", Flaw::TooFewFields),
             ("1:0:1:1:1:0:5:1:1", Flaw::TooManyFields),
