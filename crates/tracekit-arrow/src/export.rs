@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use tracekit_core::collectives::Grouper;
-use tracekit_core::matcher::Matcher;
+use tracekit_core::collectives::{Grouper, Recorder as MemberRecorder};
+use tracekit_core::matcher::{Matcher, Recorder as EndRecorder};
+use tracekit_core::spool::Records;
 use tracekit_core::staging::{Destination, Staging, Written};
-use tracekit_core::{Batch, Findings, IoContext, LocationId, Result, Task, Timeline, ordered};
+use tracekit_core::{Batch, Event, Findings, IoContext, LocationId, Result, Task, Timeline, ordered};
 
 use crate::names::Names;
 use crate::part::{self, Encoding, Part};
@@ -123,12 +124,7 @@ impl Export<'_> {
             ends.iter_mut().for_each(|recorder| recorder.begin_location(location));
             members.iter_mut().for_each(|recorder| recorder.begin_location(location));
             self.timeline.scan(location, |batch| {
-                if let Some(recorder) = &mut ends {
-                    batch.iter().try_for_each(|event| recorder.observe(&event).map(drop))?;
-                }
-                if let Some(recorder) = &mut members {
-                    batch.iter().try_for_each(|event| recorder.observe(&event))?;
-                }
+                record(batch, ends.as_mut(), members.as_mut())?;
                 sinks.iter_mut().try_for_each(|sink| sink.observe(location, batch))
             })?;
             sinks.iter_mut().for_each(|sink| sink.builder.end_location(location));
@@ -170,6 +166,23 @@ impl Export<'_> {
         part.write(&RecordBatch::new_empty(table.schema()))?;
         part.finish()
     }
+}
+
+/// A plain loop, since iterator adapters keep the unpacking from being inlined into the recorders.
+fn record(
+    batch: &Batch,
+    mut ends: Option<&mut EndRecorder<'_>>,
+    mut members: Option<&mut MemberRecorder<'_>>,
+) -> Result<()> {
+    for record in Records::new(batch.words()) {
+        if let Some(recorder) = &mut ends {
+            recorder.observe(&Event::unpack(record))?;
+        }
+        if let Some(recorder) = &mut members {
+            recorder.observe(&Event::unpack(record))?;
+        }
+    }
+    Ok(())
 }
 
 /// A builder, and the file that its batches go to.

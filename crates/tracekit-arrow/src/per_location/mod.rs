@@ -8,6 +8,7 @@ pub(crate) mod states;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use tracekit_core::spool::Records;
 use tracekit_core::{Batch, Event, LocationId};
 
 use crate::Table;
@@ -54,8 +55,8 @@ struct Tracked<T: Tracker> {
 
 impl<T: Tracker> Builder for Tracked<T> {
     fn observe(&mut self, location: LocationId, batch: &Batch) {
-        for event in batch.iter() {
-            self.tracker.observe(location, event, &mut self.rows);
+        for record in Records::new(batch.words()) {
+            self.tracker.observe(location, Event::unpack(record), &mut self.rows);
         }
     }
 
