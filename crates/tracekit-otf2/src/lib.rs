@@ -11,3 +11,4 @@ mod record;
 mod write;
 
 pub use read::Reader;
+pub use write::write;

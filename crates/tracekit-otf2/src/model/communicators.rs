@@ -110,6 +110,7 @@ pub fn add(
             true => format!("communicator {id}"),
             false => name,
         };
+        definitions.roots_are_flags |= matches!(peers, Peers::Inter(..));
         entries.push((id, Communicator::Mpi(definitions.add_communicator(name, members), peers)));
     }
     Ok(entries.into())

@@ -37,6 +37,8 @@ pub struct Catalog {
     pub domains: FxHashMap<u32, u8>,
     pub location_groups: BTreeMap<u32, LocationGroup>,
     pub locations: BTreeMap<u64, Location>,
+    /// Some location has definitions that disagree.
+    pub locations_conflict: bool,
     pub regions: BTreeMap<u32, Region>,
     /// By paradigm, the group that lists its ranks. EZTrace gives it the id of another group.
     pub rank_lists: BTreeMap<u8, Group>,
@@ -95,6 +97,7 @@ impl Catalog {
             D::LocationGroup(group) => insert(&mut self.location_groups, group.id, group),
             D::Location(location) => {
                 limits::check("locations", self.locations.len() as u64 + 1, limits::LOCATIONS)?;
+                self.locations_conflict |= self.locations.get(&location.id).is_some_and(|known| *known != location);
                 insert(&mut self.locations, location.id, location)
             }
             D::Region(region) => insert(&mut self.regions, region.id, region),

@@ -43,12 +43,17 @@ pub fn survey(archive: &Archive, catalog: &Catalog, findings: &mut Findings) -> 
     let zero_means_none = locations.iter().any(|files| files.declared_events > 0)
         && !locations.iter().any(|files| files.declared_events == 0 && files.first_ticks.is_some());
     for files in &mut locations {
-        let is_unreadable = || present.binary_search(&(files.id, EVENTS)).is_ok() && archive.events(files.id).is_err();
-        files.expects_events =
-            files.event_bytes > 0 || files.declared_events > 0 || !zero_means_none || is_unreadable();
-        if files.expects_events && !files.has_definitions {
-            let position = Position::file(&layout.of_location(files.id, DEFINITIONS));
-            findings.note(Code::MissingCompanion, "a location's own definitions", position);
+        let position = |extension| Position::file(&layout.of_location(files.id, extension));
+        let is_absent = present.binary_search(&(files.id, EVENTS)).is_err();
+        let is_blank = is_absent || files.event_bytes == 0 && archive.events(files.id).is_ok();
+        if is_absent && catalog.locations_conflict {
+            // Definitions that contradict each other are no proof that a file ever existed.
+            findings.note(Code::MissingCompanion, "the events of a location, whose definitions conflict", position(EVENTS));
+            files.expects_events = false;
+        } else if is_blank && files.declared_events == 0 && zero_means_none {
+            files.expects_events = false;
+        } else if !files.has_definitions {
+            findings.note(Code::MissingCompanion, "a location's own definitions", position(DEFINITIONS));
         }
     }
     Ok(locations)
