@@ -66,15 +66,16 @@ impl<'a> Translator<'a> {
         }
     }
 
-    /// Returns `None` if the record has no counterpart.
     #[inline(never)]
-    pub fn collective(&mut self, time: u64, record: &MpiCollectiveEnd, request: Option<u64>) -> Option<()> {
+    pub fn collective(&mut self, time: u64, record: &MpiCollectiveEnd, request: Option<u64>) {
         let Some(&recorded) = OPERATIONS.get(usize::from(record.operation)) else {
-            self.dropped_because(time, "a collective that creates or frees a handle");
-            return None;
+            return self.dropped_because(time, "a collective that creates or frees a handle");
         };
         let operation = self.carry.neighborhood.unwrap_or(recorded);
-        let (communicator, peers) = self.communicator(time, record.communicator, "a collective outside MPI")?;
+        let Some((communicator, peers)) = self.communicator(time, record.communicator, "a collective outside MPI")
+        else {
+            return;
+        };
         let root = match record.root {
             // Some producers put a rank here whatever the operation.
             _ if !operation.has_root() => Root::None,
@@ -89,7 +90,6 @@ impl<'a> Translator<'a> {
         let collective =
             Collective { operation, communicator, root, sent: record.sent, received: record.received, request };
         self.batch.push(time, EventKind::Collective(collective));
-        Some(())
     }
 
     /// Translates a part of an operation that takes several records: a non-blocking collective or a matched probe.
@@ -109,7 +109,7 @@ impl<'a> Translator<'a> {
             }
             // Another thread started it, or the trace begins after its start.
             Event::NonBlockingCollectiveComplete(completion) => {
-                drop(self.collective(time, &as_blocking(&completion), None))
+                self.collective(time, &as_blocking(&completion), None);
             }
             Event::MpiProbe(probe) if probe.message != u64::MAX => drop(self.carry.probed.insert(probe.message, probe)),
             Event::MpiMrecv(MpiMrecv { message, bytes }) => {

@@ -175,12 +175,12 @@ impl Translator<'_> {
                 self.call(time, region, false);
             }
             MpiIsendComplete::ID | MpiIrecvRequest::ID | MpiRequestCancelled::ID if !communication => {
-                drop(from.bare_body()?)
+                from.bare_body()?;
             }
             MpiSend::ID | MpiIsend::ID | MpiRecv::ID | MpiIrecv::ID | MpiCollectiveEnd::ID if !communication => {
-                drop(from.body()?)
+                from.body()?;
             }
-            MpiCollectiveBegin::ID => drop(from.body()?),
+            MpiCollectiveBegin::ID => _ = MpiCollectiveBegin::read(from)?,
             MpiSend::ID => {
                 let MpiSend { receiver, communicator, tag, bytes } = Record::read(from)?;
                 self.send(time, receiver, communicator, tag, bytes, None);
@@ -206,7 +206,7 @@ impl Translator<'_> {
             MpiRequestCancelled::ID => {
                 self.batch.push(time, EventKind::RequestCancelled(MpiRequestCancelled::read(from)?.request));
             }
-            MpiCollectiveEnd::ID => drop(self.collective(time, &Record::read(from)?, None)),
+            MpiCollectiveEnd::ID => self.collective(time, &Record::read(from)?, None),
             AttributeList::ID => {
                 from.body()?;
                 self.dropped(time, id);
@@ -240,10 +240,10 @@ impl Translator<'_> {
                 self.batch.push(time, EventKind::Tracing(mode != measurement::OFF));
             }
             ProgramBegin::ID | ProgramEnd::ID => self.batch.push(time, EventKind::Mark),
-            NonBlockingCollectiveRequest::ID | NonBlockingCollectiveComplete::ID | MpiProbe::ID..=MpiImrecv::ID => {
-                if source.detail >= Detail::Communication {
-                    self.split_operation(time, Event::decode(id, &mut body)?)?;
-                }
+            NonBlockingCollectiveRequest::ID | NonBlockingCollectiveComplete::ID | MpiProbe::ID..=MpiImrecv::ID
+                if source.detail >= Detail::Communication =>
+            {
+                self.split_operation(time, Event::decode(id, &mut body)?)?;
             }
             _ if source.detail == Detail::Everything => self.typed_value(time, id, body)?,
             _ => {}

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub use archive::{Archive, DEFINITIONS, EVENTS, Layout, SNAPSHOTS, parse_location_file};
 pub use catalog::{AnyComm, AnyMetric, Catalog};
-pub use chunk::{Chunk, ChunkedFile, Next, RawEvent, Stop, is_end_mark};
+pub use chunk::{Chunk, ChunkedFile, Next, Stop, is_end_mark};
 pub use survey::{LocationFiles, survey};
 use tracekit_core::staging::{Destination, Written};
 use tracekit_core::{Context, Detail, Error, Findings, Input, Metadata, Result, Timeline};

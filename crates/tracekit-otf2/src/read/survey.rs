@@ -48,7 +48,11 @@ pub fn survey(archive: &Archive, catalog: &Catalog, findings: &mut Findings) -> 
         let is_blank = is_absent || files.event_bytes == 0 && archive.events(files.id).is_ok();
         if is_absent && catalog.locations_conflict {
             // Definitions that contradict each other are no proof that a file ever existed.
-            findings.note(Code::MissingCompanion, "the events of a location, whose definitions conflict", position(EVENTS));
+            findings.note(
+                Code::MissingCompanion,
+                "the events of a location, whose definitions conflict",
+                position(EVENTS),
+            );
             files.expects_events = false;
         } else if is_blank && files.declared_events == 0 && zero_means_none {
             files.expects_events = false;

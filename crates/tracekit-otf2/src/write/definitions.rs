@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use tracekit_core::{
-    Code, CollectiveOp, Definitions, Findings, LocationKind, Members, Metric, MetricKind, MpiCall, Position, RegionRole,
-    Result, ValueType, limits,
+    Code, CollectiveOp, Definitions, Findings, LocationKind, Members, Metric, MetricKind, MpiCall, Position,
+    RegionRole, Result, ValueType, limits,
 };
 
 use super::chunk::ChunkWriter;
@@ -149,7 +149,7 @@ impl<'a> Writer<'a> {
         let mut groups = FxHashMap::<&[u32], u32>::default();
         let mut group_of = |writer: &mut Self, ranks: &'a [u32]| match groups.get(ranks) {
             Some(&id) => Ok(id),
-            None => writer.group(group::COMM_GROUP, ranks.iter().copied()).inspect(|&id| drop(groups.insert(ranks, id))),
+            None => writer.group(group::COMM_GROUP, ranks.iter().copied()).inspect(|&id| _ = groups.insert(ranks, id)),
         };
         for (id, communicator) in (0..).zip(&model.communicators) {
             let name = self.string(&communicator.name)?;

@@ -107,16 +107,19 @@ impl<'a> EventWriter<'a> {
             EventKind::RequestCompleted(request) => self.complete(time, request),
             EventKind::RequestCancelled(request) => self.rare(time, &MpiRequestCancelled { request }),
             EventKind::Collective(collective) => self.collective(previous.unwrap_or(time), time, collective),
-            EventKind::Samples(samples) => samples.iter().try_for_each(|(metric, value)| self.sample(time, metric, value)),
+            EventKind::Samples(samples) => {
+                samples.iter().try_for_each(|(metric, value)| self.sample(time, metric, value))
+            }
             EventKind::Flush(true) => {
                 self.rare(time, &BufferFlush { stop_time: Fixed(time) })?;
                 self.flush = Some(self.file.offset());
                 Ok(())
             }
             EventKind::Flush(false) => self.flush.take().map_or(Ok(()), |end| self.file.patch_time(end, time)),
-            EventKind::Tracing(on) => {
-                self.rare(time, &MeasurementOnOff { measurement_mode: if on { measurement::ON } else { measurement::OFF } })
-            }
+            EventKind::Tracing(on) => self.rare(
+                time,
+                &MeasurementOnOff { measurement_mode: if on { measurement::ON } else { measurement::OFF } },
+            ),
         }
     }
 
@@ -136,7 +139,12 @@ impl<'a> EventWriter<'a> {
             self.rare(time, &ProgramEnd { exit_status: UNKNOWN_EXIT_STATUS })?;
         }
         let position = Position::Event(self.location, self.first_invented_at);
-        self.findings.note_many(Code::ValueInvented, "requests, and the waits that complete them", self.invented, position);
+        self.findings.note_many(
+            Code::ValueInvented,
+            "requests, and the waits that complete them",
+            self.invented,
+            position,
+        );
         Ok((self.file.finish()?, self.latest.unwrap_or(0)))
     }
 
@@ -167,9 +175,8 @@ impl<'a> EventWriter<'a> {
     #[inline]
     fn complete(&mut self, time: u64, request: u64) -> Result<()> {
         match self.collectives.remove(&request) {
-            Some(MpiCollectiveEnd { operation, communicator, root, sent, received }) => {
-                self.rare(time, &NonBlockingCollectiveComplete { operation, communicator, root, sent, received, request })
-            }
+            Some(MpiCollectiveEnd { operation, communicator, root, sent, received }) => self
+                .rare(time, &NonBlockingCollectiveComplete { operation, communicator, root, sent, received, request }),
             None => self.file.event(time, &MpiIsendComplete { request }),
         }
     }
@@ -207,7 +214,9 @@ impl<'a> EventWriter<'a> {
             (Some((communicator, sender, tag)), Some(request)) => {
                 self.file.event(time, &MpiIrecv { sender, communicator, tag, bytes, request })
             }
-            (Some((communicator, sender, tag)), None) => self.file.event(time, &MpiRecv { sender, communicator, tag, bytes }),
+            (Some((communicator, sender, tag)), None) => {
+                self.file.event(time, &MpiRecv { sender, communicator, tag, bytes })
+            }
             (None, Some(request)) => self.rare(time, &MpiRequestCancelled { request }),
             (None, None) => Ok(()),
         }
@@ -225,7 +234,13 @@ impl<'a> EventWriter<'a> {
             self.note(Code::ValueChanged, "neighbourhood collectives have the operation of their ordinary twins", time);
         }
         let Collective { operation, communicator, sent, received, mut request, .. } = collective;
-        let end = MpiCollectiveEnd { operation: operation_code(operation), communicator: communicator.0, root, sent, received };
+        let end = MpiCollectiveEnd {
+            operation: operation_code(operation),
+            communicator: communicator.0,
+            root,
+            sent,
+            received,
+        };
         if request.is_none() && matches!(self.call(), Some(MpiCall::NonBlockingCollective(_))) {
             let invented = *request.insert(self.invent_request(time));
             self.unfinished.start_collective(invented);

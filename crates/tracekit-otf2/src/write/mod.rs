@@ -64,7 +64,11 @@ fn new_anchor(model: &Definitions) -> Anchor {
         1025..=500_000 => (smallest, 4 << 20),
         _ => (smallest, largest),
     };
-    Anchor { creator: Text(b"tracekit".to_vec()), locations: model.locations.len() as u64, ..Anchor::new(events, definitions) }
+    Anchor {
+        creator: Text(b"tracekit".to_vec()),
+        locations: model.locations.len() as u64,
+        ..Anchor::new(events, definitions)
+    }
 }
 
 /// Claims every name of an archive, so that no file of an earlier one stays behind. Returns where to write.

@@ -51,7 +51,8 @@ impl Ranks {
             Members::Inter(first, second) => Groups::Two(Positions::new(first), Positions::new(second)),
         });
         let mut ranks = Self { communicators: groups.collect(), everyone: None };
-        let is_whole = (0..definitions.processes.len() as u32).all(|rank| ranks.within(CommId::WORLD, 0, rank).is_some());
+        let is_whole =
+            (0..definitions.processes.len() as u32).all(|rank| ranks.within(CommId::WORLD, 0, rank).is_some());
         ranks.everyone = (!is_whole).then_some(ranks.communicators.len() as u32);
         ranks
     }
@@ -62,7 +63,9 @@ impl Ranks {
         let rank = self.within(communicator, own, peer);
         match self.everyone.filter(|_| communicator == CommId::WORLD) {
             // Both ends of the message must come to the same choice.
-            Some(everyone) if rank.is_none() || self.within(communicator, peer, own).is_none() => Some((everyone, peer)),
+            Some(everyone) if rank.is_none() || self.within(communicator, peer, own).is_none() => {
+                Some((everyone, peer))
+            }
             _ => Some((communicator.0, rank?)),
         }
     }
