@@ -132,7 +132,7 @@ impl Efficiency {
         }
         if let Some(startup_share) = startup_share.filter(|&share| share > (1.0 - self.parallel) / 2.0) {
             return format!(
-                "MPI_Init and MPI_Finalize take {} of this run and hide the rest: exclude the start-up to judge it.",
+                "Start-up limits this run most: MPI_Init and MPI_Finalize take {}, so exclude them to judge the rest.",
                 percent(startup_share)
             );
         }

@@ -55,7 +55,12 @@ pub(crate) struct Part {
 }
 
 impl Part {
-    /// The one collective that is replayed as messages to the root, and not as a barrier.
+    /// Whether the member waits only for those before it in the communicator.
+    pub fn is_blocking_exscan(&self) -> bool {
+        self.blocking && self.operation == CollectiveOp::Exscan
+    }
+
+    /// Whether it is replayed as messages to the root.
     pub fn is_blocking_reduce(&self) -> bool {
         self.blocking && self.operation == CollectiveOp::Reduce && self.root != Root::None
     }

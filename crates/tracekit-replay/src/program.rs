@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tracekit_core::select::Selection;
 use tracekit_core::spool::{Spool, Writer};
-use tracekit_core::{Code, Detail, Error, Finding, Position, Result, Timeline, limits, ordered};
+use tracekit_core::{Code, Detail, Error, Finding, Findings, Position, Result, Timeline, limits, ordered};
 
 use crate::compile::{Compiled, compile};
 use crate::network::Machine;
@@ -154,16 +154,31 @@ impl Program {
         Ok(runtime)
     }
 
+    /// To the declared end, as in BasicAnalysis. But EZTrace and killed jobs declare ends that no event comes near,
+    /// and the difference would be blamed on the network.
+    fn measured_ns(&self, findings: &mut Findings) -> u64 {
+        let definitions = self.timeline.definitions();
+        let [recorded, declared] = [self.compiled.latest_ns, definitions.end_ns.unwrap_or(0)]
+            .map(|end| end.saturating_sub(definitions.start_ns));
+        let is_doubtful = !definitions.has_states() || self.timeline.context().salvage();
+        if is_doubtful && declared > recorded + recorded / 20 {
+            let detail = "the run ends at its last event, as the declared end is more than 5% later";
+            findings.note(Code::Assumption, detail, Position::Trace);
+            return recorded;
+        }
+        recorded.max(declared)
+    }
+
     fn summarise(&self, outcome: &Outcome) -> Result<Replay> {
-        let (definitions, Compiled { times, latest_ns, has_mpi, .. }) = (self.timeline.definitions(), &self.compiled);
-        let measured_ns = definitions.end_ns.unwrap_or(0).max(*latest_ns).saturating_sub(definitions.start_ns);
+        let (definitions, Compiled { times, has_mpi, .. }) = (self.timeline.definitions(), &self.compiled);
+        let mut findings = self.timeline.findings();
+        let measured_ns = self.measured_ns(&mut findings);
         let (simulated_ns, ideal_ns) = (self.runtime_ns(outcome)?, self.runtime_ns(&self.ideal)?);
         let efficiency = Efficiency::new(times, ideal_ns, measured_ns);
         let traced_ranks = times.iter().filter(|rank| rank.threads > 0).count();
         let startup_ns = times.iter().map(|rank| rank.startup_ns as f64).sum::<f64>();
         let startup_share = startup_ns / (traced_ranks as f64 * measured_ns as f64).max(1.0);
 
-        let mut findings = self.timeline.findings();
         findings.merge(self.compiled.findings.clone());
         findings.merge(outcome.findings.clone());
         let detail = "messages that cross the edge of the selection are not waited for";
@@ -172,6 +187,9 @@ impl Program {
             let detail = "the ideal replay is longer than the measured run, so transfer efficiency is taken as 100%";
             findings.note(Code::Assumption, detail, Position::Trace);
         }
+        let mut findings = findings.list(definitions);
+        // Excluding the start-up clips `main` and the like, which is what was asked for.
+        findings.retain(|finding| self.selection.is_whole() || finding.code != Code::CallClipped.name());
         let ranks = definitions.selected_ranks().map(|rank| RankReplay {
             rank,
             useful_ns: times[rank as usize].master_useful_ns,
@@ -185,9 +203,12 @@ impl Program {
             useful_ns: times.iter().map(|rank| rank.useful_ns).sum::<u128>().try_into().unwrap_or(u64::MAX),
             startup_share,
             efficiency,
-            verdict: efficiency.verdict(self.selection.is_whole().then_some(startup_share), *has_mpi),
+            verdict: match measured_ns {
+                0 => "The trace records no time to judge.".to_owned(),
+                _ => efficiency.verdict(self.selection.is_whole().then_some(startup_share), *has_mpi),
+            },
             ranks: ranks.collect(),
-            findings: findings.list(definitions),
+            findings,
         })
     }
 }

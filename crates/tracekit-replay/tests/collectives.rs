@@ -36,8 +36,17 @@ fn the_levels_of_a_machine_add_up() {
 }
 
 #[test]
-fn exscan_costs_as_scan_and_neighbours_exchange_in_one_step() {
-    assert_eq!(ends(&staggered("MPI_Exscan", None), &network(10)), ends(&staggered("MPI_Scan", None), &network(10)));
+fn a_member_of_an_exscan_waits_only_for_those_before_it() {
+    assert_eq!(ends(&staggered("MPI_Exscan", None), &network(10)), [220, 320, 420, 520]);
+    let mut script = Script::with_ranks(3).communicator(&[1, 2, 0]);
+    for rank in 0..3 {
+        script.thread(rank, 0).on(CommId(1)).collective((100 * u64::from(rank + 1), 900), "MPI_Exscan", None, 8, None);
+    }
+    assert_eq!(ideal_ends(&script), [300, 200, 300]);
+}
+
+#[test]
+fn neighbours_exchange_in_one_step() {
     assert_eq!(ends(&staggered("MPI_Neighbor_alltoall", None), &network(10)), [460; 4]);
 }
 

@@ -63,6 +63,15 @@ fn an_empty_trace_has_numbers_all_the_same() {
 }
 
 #[test]
+fn a_declared_end_counts_only_if_events_come_near_it() {
+    for (declared, measured) in [(900, 1000), (1040, 1040), (9000, 1000)] {
+        let mut script = pipeline(Script::with_ranks(2));
+        script.definitions.end_ns = Some(declared);
+        assert_eq!(replay(&script, &Network::ideal()).measured_ns, measured);
+    }
+}
+
+#[test]
 fn the_startup_is_shown_and_can_be_excluded() {
     let script = Script::with_ranks(2)
         .rank(0, |r| r.call((0, 9000), "MPI_Init").call((9100, 10_000), "MPI_Finalize"))

@@ -55,10 +55,12 @@ fn every_rank_ends_when_it_does_in_dimemas() {
     let (mut compared, mut failures) = (0, Vec::new());
     for (folder, trace, expected) in recorded() {
         for (name, expected) in expected["replay"].as_object().into_iter().flatten() {
-            let (network, tolerance) = match name.as_str() {
-                "ideal" => (Network::ideal(), 0.0),
-                _ => (Network::from_dimemas_config(folder.join(format!("{name}.cfg"))).unwrap(), 1e-3),
+            let network = match name.as_str() {
+                "ideal" => Network::ideal(),
+                _ => Network::from_dimemas_config(folder.join(format!("{name}.cfg"))).unwrap(),
             };
+            // Dimemas counts a Reduce's members again in the next collective, which shows where ranks share nodes.
+            let tolerance = if folder.ends_with("extrae-rooted") && name == "contention" { 5e-4 } else { 0.0 };
             let eager_limit = expected["eager_limit"].as_u64().unwrap_or(ReplayOptions::DEFAULT_EAGER_LIMIT);
             let replayer = trace.replayer(&ReplayOptions::default().eager_limit(eager_limit)).unwrap();
             let differences = differences(&replayer.replay(&network).unwrap(), expected, tolerance);

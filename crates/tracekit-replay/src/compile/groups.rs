@@ -67,7 +67,7 @@ pub(crate) struct Seat {
 }
 
 pub(crate) struct Group {
-    /// In the order of their ranks.
+    /// In the order of their ranks within the communicator.
     pub seats: Range<u32>,
     /// Where the seats' instances start and end, each sorted. Empty if every seat has every instance.
     bounds: [Vec<u64>; 2],
@@ -99,7 +99,11 @@ impl Groups {
         let alone = |claim: &Claim| declared(claim).is_some_and(|declared| declared.members == Members::EachAlone);
         claims.sort_unstable_by_key(|claim| (claim.communicator, claim.rank));
         let mut formed = Self::default();
-        for members in claims.chunk_by(|one, next| one.communicator == next.communicator && !alone(one)) {
+        for members in claims.chunk_by_mut(|one, next| one.communicator == next.communicator && !alone(one)) {
+            if let Some(declared) = declared(&members[0]).filter(|declared| !declared.ranks().is_sorted()) {
+                let position: FxHashMap<u32, usize> = declared.ranks().zip(0..).collect();
+                members.sort_by_key(|member| position.get(&member.rank));
+            }
             let uneven = members.iter().any(|member| member.usage.count != members[0].usage.count);
             let orphans = if cut || uneven { leading_orphans(members) } else { None };
             let (instances, complete) = formed.add(members, &orphans.unwrap_or_else(|| vec![0; members.len()]));

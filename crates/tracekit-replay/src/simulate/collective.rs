@@ -1,6 +1,6 @@
 //! Collectives in progress.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use tracekit_core::Root;
 
@@ -26,7 +26,18 @@ struct Meeting {
     sizing: (Part, (bool, f64, u32)),
     /// The seats to tell of the end.
     waiting: Vec<u32>,
+    prefix: Option<Box<Prefix>>,
     over: bool,
+}
+
+/// An Exscan's progress along the group's seats.
+#[derive(Default)]
+struct Prefix {
+    /// By seat, when the members that cannot leave yet came.
+    held: BTreeMap<u32, f64>,
+    /// How many seats are done, and the latest arrival among them.
+    passed: u32,
+    latest: f64,
 }
 
 /// One group's meetings.
@@ -89,14 +100,17 @@ impl Simulation<'_> {
         while venue.first + venue.open.len() as u64 <= instance {
             let missing = groups.groups[group as usize].attendance(venue.first + venue.open.len() as u64);
             let (sizing, waiting) = ((*part, (false, -1.0, 0)), std::mem::take(&mut self.meetings.spare));
-            venue.open.push_back(Meeting { missing, latest: 0.0, sizing, waiting, over: false });
+            venue.open.push_back(Meeting { missing, latest: 0.0, sizing, waiting, prefix: None, over: false });
         }
         let meeting = self.meetings.open(group, instance);
         if (is_root, time, me) > meeting.sizing.1 {
             meeting.sizing = (*part, (is_root, time, me));
         }
 
-        if is_root || !part.is_blocking_reduce() {
+        if part.is_blocking_exscan() {
+            self.advance_prefix(seat, instance, time, part);
+            self.arrive(group, instance, time);
+        } else if is_root || !part.is_blocking_reduce() {
             meeting.waiting.push(seat);
             self.arrive(group, instance, time);
         } else if let Root::Rank(root) = part.root {
@@ -113,6 +127,25 @@ impl Simulation<'_> {
         let (group, rank) = (self.program.groups.seats[seat as usize].group, &mut self.ranks[me as usize]);
         rank.clock += self.meetings.venues[group as usize].latency_ns;
         rank.wait_for(key(seat, nth), Cause::Collective { seat, nth, certain: !guessed })
+    }
+
+    /// Lets go each member of an Exscan whose predecessors have all come.
+    fn advance_prefix(&mut self, seat: u32, instance: u64, time: f64, part: &Part) {
+        let groups = &self.program.groups;
+        let group = groups.seats[seat as usize].group;
+        let cost = self.machine.collective_cost_ns(part, self.meetings.venues[group as usize].spread);
+        let mut prefix = self.meetings.open(group, instance).prefix.take().unwrap_or_default();
+        prefix.held.insert(seat, time);
+        for next in groups.groups[group as usize].seats.clone().skip(prefix.passed as usize) {
+            if let Some(came) = prefix.held.remove(&next) {
+                prefix.latest = later(prefix.latest, came);
+                self.tell(next, instance, prefix.latest + cost);
+            } else if groups.seats[next as usize].instances.contains(&instance) {
+                break;
+            }
+            prefix.passed += 1;
+        }
+        self.meetings.open(group, instance).prefix = Some(prefix);
     }
 
     /// A member's data has reached the root of a Reduce, which is all that this member waits for.
@@ -133,7 +166,7 @@ impl Simulation<'_> {
 
     fn begin(&mut self, group: u32, instance: u64) {
         let &mut Meeting { latest, sizing: (part, _), .. } = self.meetings.open(group, instance);
-        if part.is_blocking_reduce() {
+        if part.is_blocking_reduce() || part.is_blocking_exscan() {
             return self.conclude(group, instance, latest);
         }
         let cost = self.machine.collective_cost_ns(&part, self.meetings.venues[group as usize].spread);
@@ -150,6 +183,10 @@ impl Simulation<'_> {
         let meeting = self.meetings.open(group, instance);
         meeting.over = true;
         let mut waiting = std::mem::take(&mut meeting.waiting);
+        // Members of an Exscan are left only if a damaged trace has another operation on an earlier seat.
+        if let Some(prefix) = meeting.prefix.take() {
+            waiting.extend(prefix.held.keys());
+        }
         waiting.drain(..).for_each(|seat| self.tell(seat, instance, time));
         self.meetings.spare = waiting;
         self.headroom += self.program.groups.groups[group as usize].attendance(instance) as i64;
