@@ -58,11 +58,11 @@ macro_rules! catalogue {
 
 catalogue! {
     TruncatedFile "truncated-file" Error "A file ends before its data does"
-        "Copy the file again, or use --salvage to keep what precedes the cut.";
+        "Copy the file again, or use `--salvage` to keep what precedes the cut.";
     MissingFile "missing-file" Error "A file that holds part of the trace is missing"
-        "Copy the whole trace, or use --salvage to go on without it.";
+        "Copy the whole trace, or use `--salvage` to go on without it.";
     MalformedRecord "malformed-record" Error "A record cannot be decoded"
-        "Use --salvage to skip it.";
+        "Use `--salvage` to skip it.";
     StatisticsOnly "statistics-only" Warning "The answer comes from stored statistics, because event files are missing"
         "Copy the whole trace to get results from its events.";
     MissingCompanion "missing-companion" Warning "An optional file is missing, so names or corrections may be absent"
@@ -72,7 +72,7 @@ catalogue! {
     UnmatchedReceive "unmatched-receive" Warning "A message was received, but no send was recorded"
         "It is left out of message totals and arrows. Check that every rank was traced throughout.";
     ReceiveBeforeSend "receive-before-send" Warning "A receive ends before its send begins, so the clocks disagree"
-        "Use --sync-clocks.";
+        "Use `--sync-clocks`.";
     ReceiveWithoutPost "receive-without-post" Warning "A receive completes on a thread that did not post it"
         "It counts as posted when the completing call began.";
     UnfinishedRequest "unfinished-request" Warning "A request was started, and its completion was not recorded"
@@ -86,7 +86,7 @@ catalogue! {
     OverlappingState "overlapping-state" Warning "A state begins before the previous one ends"
         "The later state cuts the earlier one short, as in Paraver.";
     TimeReversal "time-reversal" Warning "An event is earlier than the one before it on its location"
-        "It is moved to the time of that event.";
+        "It is moved to the time of that event. A state that ends before it begins is left out.";
     UnsetClockOrigin "unset-clock-origin" Warning "The first event lies outside the declared time span"
         "Times count from the first event.";
     PeerOutsideCommunicator "peer-outside-communicator" Warning "A rank is not in the communicator that it is used with"
@@ -100,13 +100,13 @@ catalogue! {
     ValueChanged "value-changed" Warning "The output format cannot hold a value exactly"
         "Keep the original trace if the exact values matter.";
     ForcedEager "forced-eager" Warning "Sends went eager, because as rendezvous they would deadlock"
-        "Raise --eager-limit to that of the MPI library.";
+        "Raise `--eager-limit` to that of the MPI library.";
     ApproximateReplay "approximate-replay" Warning "The replay lacks some of the run's dependencies"
         "The simulated time is likely too short; the details say how much is missing.";
     NoMpi "no-mpi" Warning "The trace has no MPI calls, so the network makes no difference"
         "Record MPI calls to study communication.";
     LargeOutput "large-output" Warning "The output is too large for its usual viewer"
-        "Select a part with --start, --end or --ranks.";
+        "Select a part with `--start`, `--end` or `--ranks`.";
     RecordDropped "record-dropped" Note "Records have no counterpart in the output"
         "Keep the original trace if they matter.";
     NameChanged "name-changed" Note "A name was changed to suit the output format"

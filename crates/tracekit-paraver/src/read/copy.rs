@@ -12,7 +12,18 @@ use crate::{extrae, names};
 
 pub(super) fn copy(reader: &Reader, destination: &Destination, with_views: bool) -> Result<Written> {
     let (context, path) = (&reader.context, &reader.path);
-    let files = Files::claim(destination, with_views)?;
+    let mut files = Files::claim(destination, with_views)?;
+    for extension in ["pcf", "row"] {
+        let original = names::existing_companion(path, extension);
+        // `x.prv.gz` beside `x.prv` shares its companions.
+        let target = names::companion(&destination.path, extension).canonicalize();
+        if !target.is_ok_and(|target| original.canonicalize().is_ok_and(|original| original == target)) {
+            let staged = files.claim_companion(extension)?;
+            if let Some(content) = read_companion(&original)? {
+                OutputFile::write(&staged, &with_plain_newlines(text::without_bom(&content)))?;
+            }
+        }
+    }
     let (preamble, mut body) = Body::open(path)?;
     let mut tally = body.begin(&preamble, context)?;
     let mut sink = Sink::create(&files.prv, &preamble.text)?;
@@ -27,11 +38,6 @@ pub(super) fn copy(reader: &Reader, destination: &Destination, with_views: bool)
         |block| tally.add(block),
     )?;
     sink.finish()?;
-    for (extension, staged) in [("pcf", &files.pcf), ("row", &files.row)] {
-        if let Some(content) = read_companion(&names::existing_companion(path, extension))? {
-            OutputFile::write(staged, &with_plain_newlines(text::without_bom(&content)))?;
-        }
-    }
     let counters = reader.pcf.types.iter().filter(|&(&event_type, _)| views::shows(extrae::metric_kind(event_type)));
     views::write(&files.views, counters.map(|(&event_type, declared)| (event_type, declared.label.as_str())))?;
     tally.findings.merge(reader.findings.clone());

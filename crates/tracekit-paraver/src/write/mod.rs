@@ -28,8 +28,6 @@ use crate::names;
 pub(crate) struct Files {
     staging: Staging,
     pub(crate) prv: PathBuf,
-    pub(crate) pcf: PathBuf,
-    pub(crate) row: PathBuf,
     /// One for each of [`views::NAMES`], or none.
     pub(crate) views: Vec<PathBuf>,
 }
@@ -43,10 +41,13 @@ impl Files {
         }
         let mut staging = Staging::new(destination)?;
         let prv = staging.claim(&name)?;
-        let mut claim = |extension: &str| staging.claim(names::companion(&name, extension));
-        let (pcf, row) = (claim("pcf")?, claim("row")?);
-        let views = views::NAMES.iter().filter(|_| with_views).map(|name| claim(name)).collect::<Result<_>>()?;
-        Ok(Self { staging, prv, pcf, row, views })
+        let mut files = Self { staging, prv, views: Vec::new() };
+        files.views = views::NAMES.iter().filter(|_| with_views).map(|name| files.claim_companion(name)).collect::<Result<_>>()?;
+        Ok(files)
+    }
+
+    pub(crate) fn claim_companion(&mut self, extension: &str) -> Result<PathBuf> {
+        self.staging.claim(names::companion(&self.prv, extension).file_name().unwrap_or_default())
     }
 
     pub(crate) fn commit(self) -> Result<Vec<PathBuf>> {
@@ -56,7 +57,8 @@ impl Files {
 
 /// Writes a `.prv` or `.prv.gz` with its `.pcf` and `.row`, and on request a few views for Paraver.
 pub fn write(timeline: &Timeline, destination: &Destination, with_views: bool) -> Result<Written> {
-    let files = Files::claim(destination, with_views)?;
+    let mut files = Files::claim(destination, with_views)?;
+    let (pcf, row) = (files.claim_companion("pcf")?, files.claim_companion("row")?);
     let (definitions, mut findings) = (timeline.definitions(), Findings::default());
     let numbering = Numbering::new(definitions);
     let spool = Spool::new(timeline.context(), 1);
@@ -67,8 +69,8 @@ pub fn write(timeline: &Timeline, destination: &Destination, with_views: bool) -
     let mut sink = Sink::create(&files.prv, preamble.as_bytes())?;
     write_lines(timeline, &numbering, &spool.finish()?, &mut sink)?;
     sink.finish()?;
-    OutputFile::write(&files.pcf, companions::pcf(definitions, &numbering, &usage, &mut findings).as_bytes())?;
-    OutputFile::write(&files.row, companions::row(definitions, &numbering, &mut findings).as_bytes())?;
+    OutputFile::write(&pcf, companions::pcf(definitions, &numbering, &usage, &mut findings).as_bytes())?;
+    OutputFile::write(&row, companions::row(definitions, &numbering, &mut findings).as_bytes())?;
     let counters = definitions.metrics.iter().zip(&numbering.metrics).enumerate();
     let counters = counters.filter(|&(index, (metric, _))| usage.metrics[index] && views::shows(metric.kind));
     views::write(&files.views, counters.map(|(_, (metric, number))| (number.event_type, metric.name.as_str())))?;
