@@ -36,7 +36,11 @@ pub const TARGETS: &[(&str, &[Subject])] = &[
     ("otf2_events", &[(ZOO, None, &["eztrace_log/0.evt"]), (NONBLOCKING, Some("x.otf2"), &["x/0.evt"])]),
     (
         "prv",
-        &[(INTERCOMM, None, &["intercomm.prv"]), (IBSEND, None, &["ibsend.prv"]), (IBSEND, Some("x.prv.gz"), &["x.prv.gz"])],
+        &[
+            (INTERCOMM, None, &["intercomm.prv"]),
+            (IBSEND, None, &["ibsend.prv"]),
+            (IBSEND, Some("x.prv.gz"), &["x.prv.gz"]),
+        ],
     ),
     ("pcf", &[(INTERCOMM, None, &["intercomm.pcf"])]),
     ("row", &[(INTERCOMM, None, &["intercomm.row"])]),
@@ -109,7 +113,10 @@ impl Harness {
                 drop(options.open(alone).and_then(|trace| trace.info()));
             }
             ("dimemas_cfg", Ok(trace)) => {
-                drop(Network::from_dimemas_config(victim.folder.join("contention.cfg")).and_then(|net| trace.replay(&net)));
+                drop(
+                    Network::from_dimemas_config(victim.folder.join("contention.cfg"))
+                        .and_then(|net| trace.replay(&net)),
+                );
             }
             ("pipeline", Ok(trace)) => self.convert_and_analyse(&trace),
             (_, Ok(trace)) => {

@@ -21,7 +21,8 @@ fn json(line: &str) -> Value {
 }
 
 fn names(folder: &Path) -> Vec<String> {
-    let mut names: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let mut names: Vec<_> =
+        folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
 }
@@ -29,9 +30,15 @@ fn names(folder: &Path) -> Vec<String> {
 #[test]
 fn json_has_the_promised_fields() {
     let info = json("info @paraver/extrae-halo/halo.pcf");
-    assert_eq!([&info["format"], &info["processes"], &info["duration_ns"]], [&json!("paraver"), &json!(8), &json!(373_281_978)]);
+    assert_eq!(
+        [&info["format"], &info["processes"], &info["duration_ns"]],
+        [&json!("paraver"), &json!(8), &json!(373_281_978)]
+    );
     let region = &json("profile @otf2/made-ring")["regions"][0];
-    assert_eq!([&region["name"], &region["calls"], &region["exclusive_ns"]], [&json!("compute"), &json!(40), &json!(460_000)]);
+    assert_eq!(
+        [&region["name"], &region["calls"], &region["exclusive_ns"]],
+        [&json!("compute"), &json!(40), &json!(460_000)]
+    );
     let pair = json!({"sender": 0, "receiver": 1, "messages": 10, "bytes": 10_240});
     assert_eq!(json("messages @otf2/made-ring --ranks 0-1")["pairs"], json!([pair]));
     let finding = &json("check @otf2/made-unclosed")["findings"][0];
@@ -43,7 +50,8 @@ fn output_goes_to_the_current_folder_under_the_inputs_name() {
     let folder = tempfile::tempdir().unwrap();
     run(folder.path(), "convert @otf2/eztrace-ring --to PARAVER", 0);
     run(folder.path(), "convert @tau/tau-ring/tautrace.1.0.0.trc --to otf2", 0);
-    let expected = ["eztrace_log.pcf", "eztrace_log.prv", "eztrace_log.row", "tau-ring", "tau-ring.def", "tau-ring.otf2"];
+    let expected =
+        ["eztrace_log.pcf", "eztrace_log.prv", "eztrace_log.row", "tau-ring", "tau-ring.def", "tau-ring.otf2"];
     assert_eq!(names(folder.path()), expected);
     assert!(run(folder.path(), "info .", 1).1.contains("eztrace_log.prv, tau-ring.otf2"));
 }

@@ -6,7 +6,9 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::TempDir;
 use tracekit_core::staging::Destination;
-use tracekit_core::{Code, Context, Detail, ErrorKind, EventKind, Input, LocationId, Members, Place, Result, Timeline, Value};
+use tracekit_core::{
+    Code, Context, Detail, ErrorKind, EventKind, Input, LocationId, Members, Place, Result, Timeline, Value,
+};
 use tracekit_paraver::Reader;
 use tracekit_testkit::{Facts, salvaging_context, testdata, tiny_context, with_threads};
 
@@ -149,7 +151,8 @@ fn a_cut_file_is_truncated_and_salvages_its_start() {
 
 #[test]
 fn a_line_that_expands_past_the_limit_is_refused() {
-    let bomb = [gzip(format!("{TWO_RANKS}2:0:1:1:1:5").as_bytes()), gzip(&b":7:1".repeat(1 << 18)).repeat(1000)].concat();
+    let bomb =
+        [gzip(format!("{TWO_RANKS}2:0:1:1:1:5").as_bytes()), gzip(&b":7:1".repeat(1 << 18)).repeat(1000)].concat();
     let error = read("x.prv.gz", bomb, &salvaging_context()).err().unwrap();
     assert_eq!((error.kind(), error.place()), (ErrorKind::Limit, Some(Place::Line(3))));
 }
@@ -162,6 +165,8 @@ fn a_copy_through_gzip_and_back_has_the_original_bytes() {
         Reader::open(from, &Context::default()).unwrap().copy(&Destination::new(to)).unwrap();
     }
     for extension in ["prv", "pcf", "row"] {
-        assert!(fs::read(plain.with_extension(extension)).unwrap() == fs::read(original.with_extension(extension)).unwrap());
+        assert!(
+            fs::read(plain.with_extension(extension)).unwrap() == fs::read(original.with_extension(extension)).unwrap()
+        );
     }
 }

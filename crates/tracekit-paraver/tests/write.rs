@@ -18,7 +18,9 @@ fn written(timeline: &Timeline) -> (String, String, Timeline) {
 fn a_small_run_is_written_as_extrae_would_write_it() {
     let trace = Script::with_ranks(2)
         .rank(0, |r| r.mark(0).send((10, 12), 1, 7, 64).collective((20, 30), "MPI_Bcast", Some(0), 8, None))
-        .rank(1, |r| r.irecv((2, 3), 1).wait_receive((5, 15), 1, 0, 7, 64).collective((15, 30), "MPI_Bcast", Some(0), 8, None));
+        .rank(1, |r| {
+            r.irecv((2, 3), 1).wait_receive((5, 15), 1, 0, 7, 64).collective((15, 30), "MPI_Bcast", Some(0), 8, None)
+        });
     let expected = "\
 #Paraver (01/01/1970 at 00:00):30_ns:1(2):1:2(1:1,1:1),1
 c:1:1:2:1:2
@@ -57,7 +59,8 @@ fn an_extrae_trace_through_the_model_keeps_its_states_and_messages_line_for_line
         let timeline = Reader::open(&path, &Context::default()).unwrap().timeline(Detail::Everything).unwrap();
         let (text, _, back) = written(&timeline);
         let lines = |text: &str| {
-            let mut lines: Vec<_> = text.lines().filter(|line| line.starts_with(['1', '3'])).map(str::to_owned).collect();
+            let mut lines: Vec<_> =
+                text.lines().filter(|line| line.starts_with(['1', '3'])).map(str::to_owned).collect();
             lines.sort();
             lines
         };
@@ -86,7 +89,12 @@ fn flushes_barriers_idle_workers_and_untraced_time_are_not_running() {
         let r = r.event(10, EventKind::Flush(true)).event(13, EventKind::Flush(false));
         r.event(20, EventKind::Tracing(false)).event(25, EventKind::Tracing(true)).mark(30)
     });
-    trace.thread(0, 1).mark(0).enter(100, "!$omp parallel").call((110, 117), "!$omp barrier").leave(117, "!$omp parallel");
+    trace
+        .thread(0, 1)
+        .mark(0)
+        .enter(100, "!$omp parallel")
+        .call((110, 117), "!$omp barrier")
+        .leave(117, "!$omp parallel");
     let (_, pcf, back) = written(&trace.timeline());
     assert_eq!(Facts::of(&back).states, [(1, 22), (2, 10), (5, 7), (12, 3), (14, 5)].into());
     assert!(pcf.find("   60000001").unwrap() < pcf.find("   60000019").unwrap());
@@ -94,7 +102,8 @@ fn flushes_barriers_idle_workers_and_untraced_time_are_not_running() {
 
 #[test]
 fn a_name_cannot_add_lines_to_the_pcf() {
-    let trace = Script::with_ranks(1).rank(0, |r| r.call((0, 1), "f\nEVENT_TYPE\n0 7 evil").call((1, 2), "MPI_Unheard_of"));
+    let trace =
+        Script::with_ranks(1).rank(0, |r| r.call((0, 1), "f\nEVENT_TYPE\n0 7 evil").call((1, 2), "MPI_Unheard_of"));
     let folder = tempfile::tempdir().unwrap();
     let output = write(&trace.timeline(), &Destination::new(folder.path().join("x.prv")), false).unwrap();
     let pcf = fs::read_to_string(&output.files[1]).unwrap();

@@ -148,6 +148,7 @@ fn copy(input: &Opened, destination: &Destination, options: &SaveOptions) -> Res
 
 fn write(timeline: &Timeline, format: Format, destination: &Destination, options: &SaveOptions) -> Result<Written> {
     match format {
+        Format::Otf2 => tracekit_otf2::write(timeline, destination),
         Format::Paraver => tracekit_paraver::write(timeline, destination, options.views),
         Format::Tau => tracekit_tau::write(timeline, destination, options.merged),
         Format::Stf => tracekit_stf::write(timeline, destination),

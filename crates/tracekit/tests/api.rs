@@ -1,4 +1,6 @@
-use tracekit::{ErrorKind, EventKind, MetricKind, OpenOptions, Progress, Result, Selection, Trace, TraceBuilder, Value};
+use tracekit::{
+    ErrorKind, EventKind, MetricKind, OpenOptions, Progress, Result, Selection, Trace, TraceBuilder, Value,
+};
 use tracekit_testkit::testdata;
 
 #[test]
@@ -22,7 +24,9 @@ fn a_built_trace_comes_back_as_typed_events() -> Result<()> {
     let events: Vec<_> = trace.events_by_time()?.collect::<Result<_>>()?;
     let places: Vec<_> = events.iter().map(|event| (event.time_ns, event.location.rank)).collect();
     assert_eq!(places, [(10, 0), (10, 0), (10, 2), (10, 2), (15, 1), (20, 0), (20, 2)]);
-    assert!(matches!(events[1].kind, EventKind::Collective { root: Some(2), communicator, .. } if communicator.ranks == [2, 0]));
+    assert!(
+        matches!(events[1].kind, EventKind::Collective { root: Some(2), communicator, .. } if communicator.ranks == [2, 0])
+    );
     assert!(matches!(events[4].kind, EventKind::Sample(metric, Value::Float(2.5)) if metric.name == "power"));
     assert_eq!(trace.map_locations(|_, events| Ok(events.count()))?, [3, 0, 0, 1, 3, 0]);
     Ok(())
@@ -57,7 +61,10 @@ fn a_saved_cut_is_a_valid_trace_in_every_format() -> Result<()> {
 fn a_rank_that_the_trace_lacks_is_named() {
     let trace = Trace::open(testdata("otf2/made-ring")).unwrap().select(&Selection::new().ranks(2..9));
     let error = trace.profile().unwrap_err();
-    assert_eq!((error.kind(), error.message()), (ErrorKind::InvalidArgument, "there is no rank 8: the trace has ranks 0 to 3"));
+    assert_eq!(
+        (error.kind(), error.message()),
+        (ErrorKind::InvalidArgument, "there is no rank 8: the trace has ranks 0 to 3")
+    );
 }
 
 #[test]

@@ -23,13 +23,15 @@ fn assert_as_expected(trace: &Trace, expected: &Value, tick_ns: u64) {
     for (name, values) in expected["regions"].as_object().unwrap() {
         let is_named = |found: &str| found.split_whitespace().eq(name.split(' ')) || found == format!("{name}_thread");
         let regions = || profile.regions.iter().filter(|region| is_named(&region.name));
-        let (calls, inclusive) = (regions().map(|r| r.calls).sum::<u64>(), regions().map(|r| r.inclusive_ns).sum::<u64>());
+        let (calls, inclusive) =
+            (regions().map(|r| r.calls).sum::<u64>(), regions().map(|r| r.inclusive_ns).sum::<u64>());
         assert_eq!(json!(calls), values[0], "{name} in {trace:?}");
         assert!(inclusive.abs_diff(values[1].as_u64().unwrap()) <= calls * tick_ns + 1, "{name} in {trace:?}");
     }
     if let Some(pairs) = expected.get("pairs") {
         let found = trace.message_matrix().unwrap().pairs;
-        let found: Vec<_> = found.iter().map(|pair| json!([pair.sender, pair.receiver, pair.messages, pair.bytes])).collect();
+        let found: Vec<_> =
+            found.iter().map(|pair| json!([pair.sender, pair.receiver, pair.messages, pair.bytes])).collect();
         assert_eq!(&json!(found), pairs, "{trace:?}");
     }
 }

@@ -42,7 +42,11 @@ impl Files {
         let mut staging = Staging::new(destination)?;
         let prv = staging.claim(&name)?;
         let mut files = Self { staging, prv, views: Vec::new() };
-        files.views = views::NAMES.iter().filter(|_| with_views).map(|name| files.claim_companion(name)).collect::<Result<_>>()?;
+        files.views = views::NAMES
+            .iter()
+            .filter(|_| with_views)
+            .map(|name| files.claim_companion(name))
+            .collect::<Result<_>>()?;
         Ok(files)
     }
 
