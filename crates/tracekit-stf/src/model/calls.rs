@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use tracekit_core::spool::{self, Writer};
 use tracekit_core::{
     Code, Detail, Error, Findings, LocationId, Place, Position, RegionId, Result, Sample, Samples, Value, ValueType,
-    limits,
 };
 
 use super::StfSource;
@@ -55,30 +54,27 @@ pub(super) struct Decoder<'a> {
 
 impl Decoder<'_> {
     #[inline(always)]
-    pub(super) fn step(&mut self, record: &Record<'_>, findings: &mut Findings) -> Result<Option<(LocationId, Step)>> {
+    pub(super) fn step(&mut self, record: &Record<'_>, findings: &mut Findings) -> Option<(LocationId, Step)> {
         let step = match record.kind() {
-            Kind::AddTime | Kind::SubTime | Kind::Definition => return Ok(None),
+            Kind::AddTime | Kind::SubTime | Kind::Definition => return None,
             Kind::Leave => Step::Leave,
             Kind::Enter => {
                 let region = self.declarations.ids.functions.get(&record.get(Field::Function)).copied();
                 Step::Enter(region.or_else(|| self.undefined("function", record, findings)))
             }
-            Kind::CounterValue if self.detail == Detail::Everything => self.read_samples(record, findings)?,
+            Kind::CounterValue if self.detail == Detail::Everything => self.read_samples(record, findings),
             Kind::CounterValue => Step::Mark,
             Kind::Comment if record.text(Field::Text).is_empty() => Step::Mark,
             _ => {
                 self.dropped(record.name(), record, findings);
                 let willy = record.find(Field::Time).and(record.find(Field::Willy));
-                return Ok(willy
-                    .and_then(|willy| self.declarations.location(willy))
-                    .map(|location| (location, Step::Mark)));
+                return Some((self.declarations.location(willy?)?, Step::Mark));
             }
         };
-        Ok(self.location(record, Field::Willy, findings).map(|location| (location, step)))
+        self.location(record, Field::Willy, findings).map(|location| (location, step))
     }
 
-    fn read_samples(&mut self, record: &Record<'_>, findings: &mut Findings) -> Result<Step> {
-        limits::check("counters in a record", record.column(Field::Values).len() as u64, Samples::MAX)?;
+    fn read_samples(&mut self, record: &Record<'_>, findings: &mut Findings) -> Step {
         self.samples.clear();
         for (counter, bits) in record.column(Field::Counters).zip(record.column(Field::Values)) {
             let metric = self.declarations.ids.counters.get(&counter).copied();
@@ -90,7 +86,7 @@ impl Decoder<'_> {
             };
             self.samples.push(Samples::pack(metric, value));
         }
-        Ok(if self.samples.is_empty() { Step::Mark } else { Step::Samples })
+        if self.samples.is_empty() { Step::Mark } else { Step::Samples }
     }
 
     #[inline(always)]
@@ -152,7 +148,7 @@ impl Steps {
         while let Some(record) = stream.next(findings)? {
             let ticks = record.ticks;
             *enters += u64::from(record.kind() == Kind::Enter);
-            match decoder.step(&record, findings).map_err(|error| stream.locate(error))? {
+            match decoder.step(&record, findings) {
                 Some((owner, step)) if owner == location => return Ok(Some((ticks, step))),
                 Some(_) => {
                     stream.tolerate(Error::malformed("the index gives this file to another thread"), findings)?

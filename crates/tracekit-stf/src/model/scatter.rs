@@ -123,16 +123,18 @@ impl FileScatter<'_> {
             }
             _ => {}
         }
-        let Some((location, step)) = self.decoder.step(record, findings)? else { return Ok(()) };
-        let kind = match step {
-            Step::Samples => EventKind::Samples(Samples(self.decoder.samples)),
-            Step::Mark => EventKind::Mark,
-            _ if self.own_files.of(location, self.trace).is_none() => {
-                return step.push(&mut self.calls, location, record.ticks);
+        let Some((location, step)) = self.decoder.step(record, findings) else { return Ok(()) };
+        let mut push = |kind| ends::push(&mut self.ends, location, record.ticks, kind, Anchor::None);
+        match step {
+            Step::Samples => {
+                self.decoder.samples.chunks(Samples::MAX).try_for_each(|part| push(EventKind::Samples(Samples(part))))
             }
-            _ => return Err(Error::malformed("a call lies outside the function file of its thread")),
-        };
-        ends::push(&mut self.ends, location, record.ticks, kind, Anchor::None)
+            Step::Mark => push(EventKind::Mark),
+            _ if self.own_files.of(location, self.trace).is_none() => {
+                step.push(&mut self.calls, location, record.ticks)
+            }
+            _ => Err(Error::malformed("a call lies outside the function file of its thread")),
+        }
     }
 
     #[inline]

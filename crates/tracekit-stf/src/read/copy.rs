@@ -116,7 +116,7 @@ fn copy_records(
     buffered.write_all(header).in_file(&shown)?;
     while let Some(record) = stream.next(findings)? {
         if keep(&record) {
-            buffered.write_all(record.bytes).in_file(&shown)?;
+            buffered.write_all(record.bytes()).in_file(&shown)?;
             records += 1;
         }
     }

@@ -48,8 +48,9 @@ pub(crate) mod counter_type {
 #[derive(Clone, Copy)]
 pub(crate) struct Record<'a> {
     layout: &'a Layout,
-    /// As in the file, from the type byte on.
-    pub(crate) bytes: &'a [u8],
+    /// From the type byte on, and perhaps past the record's end.
+    bytes: &'a [u8],
+    length: usize,
     /// Where it begins in its file.
     pub(crate) offset: u64,
     /// The file's running clock, after this record's step.
@@ -60,6 +61,11 @@ impl<'a> Record<'a> {
     #[inline]
     pub(crate) fn kind(&self) -> Kind {
         self.layout.kind
+    }
+
+    /// As in the file.
+    pub(crate) fn bytes(&self) -> &'a [u8] {
+        &self.bytes[..self.length]
     }
 
     pub(crate) fn name(&self) -> &'a str {

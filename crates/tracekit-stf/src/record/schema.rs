@@ -140,13 +140,15 @@ struct Array {
 #[derive(Clone, Copy, Debug)]
 struct Slot {
     scalar: Scalar,
+    /// How many bits it is short of 64.
+    spare_bits: u8,
     is_column: bool,
     arrays_before: u8,
     /// From the end of the array before. For a column, the size of one element of the columns before it.
     offset: u16,
 }
 
-/// A definition, arranged for decoding. Methods take a record's bytes after its type.
+/// A definition, arranged for decoding. Methods take a record's bytes after its type, and may be given more.
 #[derive(Debug)]
 pub(super) struct Layout {
     pub(super) kind: Kind,
@@ -190,7 +192,8 @@ impl Layout {
     fn place(&mut self, name: &str, scalar: Scalar, is_column: bool, offset: usize) {
         if let Some(field) = Field::from_name(name) {
             let (arrays_before, offset) = (self.arrays.len() as u8, offset as u16);
-            self.slots[field as usize].get_or_insert(Slot { scalar, is_column, arrays_before, offset });
+            let spare_bits = 64 - 8 * scalar.size() as u8;
+            self.slots[field as usize].get_or_insert(Slot { scalar, spare_bits, is_column, arrays_before, offset });
         }
     }
 
@@ -227,7 +230,12 @@ impl Layout {
         let slot = self.slots[field as usize].filter(|slot| !slot.is_column)?;
         let start =
             if slot.arrays_before == 0 { 0 } else { self.skip_arrays(slot.arrays_before.into(), bytes).ok()? };
-        Some(slot.scalar.read(&bytes[start + usize::from(slot.offset)..]))
+        let bytes = &bytes[start + usize::from(slot.offset)..];
+        // Shifting the bytes that follow out of one load saves a branch on the width, which is hard to predict.
+        Some(match bytes.first_chunk() {
+            Some(&eight) if slot.scalar != Scalar::I32 => u64::from_be_bytes(eight) >> slot.spare_bits,
+            _ => slot.scalar.read(bytes),
+        })
     }
 
     pub(super) fn column<'a>(&self, field: Field, bytes: &'a [u8]) -> Option<(Scalar, &'a [u8])> {

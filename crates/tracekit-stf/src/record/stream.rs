@@ -61,18 +61,10 @@ impl Stream {
         self.was_cut_short
     }
 
-    /// Blames the current record.
-    pub(crate) fn locate(&self, error: Error) -> Error {
-        error.at(&self.path, self.place())
-    }
-
     /// As [`Context::tolerate`], for an error in the current record.
     pub(crate) fn tolerate(&self, error: Error, findings: &mut Findings) -> Result<()> {
-        self.context.tolerate(self.locate(error), findings)
-    }
-
-    fn place(&self) -> Place {
-        Place::Byte(self.block_offset + self.start as u64)
+        let place = Place::Byte(self.block_offset + self.start as u64);
+        self.context.tolerate(error.at(&self.path, place), findings)
     }
 
     /// Moves to the next record, if there is one, and returns it. Records carry no length, so when salvaging, the
@@ -92,7 +84,7 @@ impl Stream {
             },
         };
         self.end = self.start + 1 + length;
-        let bytes = &self.block[self.start..self.end];
+        let bytes = &self.block[self.start..];
         let Some(layout) = self.schema.layout(bytes[0]) else { return Ok(None) };
         let step = layout.scalar(Field::Time, &bytes[1..]).unwrap_or(0);
         self.ticks = if layout.kind == Kind::SubTime {
@@ -100,7 +92,13 @@ impl Stream {
         } else {
             self.ticks.saturating_add(step)
         };
-        Ok(Some(Record { layout, bytes, offset: self.block_offset + self.start as u64, ticks: self.ticks }))
+        Ok(Some(Record {
+            layout,
+            bytes,
+            length: 1 + length,
+            offset: self.block_offset + self.start as u64,
+            ticks: self.ticks,
+        }))
     }
 
     /// Visits every record, and adds its place to errors. When salvaging, a record that `visit` finds damaged is skipped.
