@@ -1,10 +1,8 @@
 //! What can be told without reading events.
 
-mod support;
-
 use std::fs;
 
-use support::Output;
+use crate::support::Output;
 use tracekit_core::{Code, Context, Detail, Input};
 use tracekit_stf::{Reader, traces_in};
 use tracekit_testkit::Script;

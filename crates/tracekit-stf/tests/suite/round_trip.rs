@@ -1,9 +1,7 @@
 //! From the model to STF and back.
 
-mod support;
-
+use crate::support::{Output, contents, details, events};
 use proptest::prelude::*;
-use support::{Output, contents, details, events};
 use tracekit_core::{
     Code, CommId, Context, Detail, ErrorKind, EventKind, Input, LocationKind, Members, Metric, MetricKind, Value,
     ValueType,

@@ -1,8 +1,5 @@
 //! Traces in temporary folders, and their events as text.
 
-// Each test file uses a part.
-#![allow(dead_code)]
-
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;

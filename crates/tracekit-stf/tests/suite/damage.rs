@@ -1,13 +1,11 @@
 //! Incomplete, damaged and hostile traces.
 
-mod support;
-
 use std::fs;
 use std::path::Path;
 
+use crate::support::{Output, contents, events};
 use proptest::prelude::*;
 use proptest::sample::Index;
-use support::{Output, contents, events};
 use tracekit_core::staging::Destination;
 use tracekit_core::{Code, Context, Detail, ErrorKind, Findings, Input, LocationId, PairStatistics, Result};
 use tracekit_stf::Reader;
