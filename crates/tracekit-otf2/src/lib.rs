@@ -8,6 +8,8 @@
 mod model;
 mod read;
 mod record;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use read::Reader;

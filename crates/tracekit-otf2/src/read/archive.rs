@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use tracekit_core::{IoContext, Result, limits};
+use tracekit_core::{Findings, IoContext, Result, limits};
 
 use super::ChunkedFile;
 use crate::record::Anchor;
@@ -52,6 +52,13 @@ impl Layout {
         self.folder.join(format!("{location}.{extension}"))
     }
 
+    /// Every file that exists.
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        let beside = [self.anchor.clone(), self.global_definitions(), self.markers()];
+        let within = self.location_files()?.into_iter().map(|(id, extension)| self.of_location(id, extension));
+        Ok(beside.into_iter().filter(|path| path.is_file()).chain(self.thumbnails()).chain(within).collect())
+    }
+
     /// The location and extension of each location's file that exists, in order.
     pub fn location_files(&self) -> Result<Vec<(u64, &'static str)>> {
         let names: io::Result<Vec<OsString>> = match fs::read_dir(&self.folder) {
@@ -75,6 +82,11 @@ pub fn parse_location_file(name: &str) -> Option<(u64, &'static str)> {
 pub struct Archive {
     pub layout: Layout,
     pub anchor: Anchor,
+    /// What was lost before these files: nothing, unless libotf2 rewrote them.
+    pub findings: Findings,
+    /// Holds the files that libotf2 rewrote.
+    #[cfg(feature = "libotf2")]
+    pub scratch: Option<tempfile::TempDir>,
 }
 
 impl Archive {
@@ -85,7 +97,13 @@ impl Archive {
         let anchor = Anchor::decode(&bytes).map_err(|error| error.in_file(path))?;
         limits::check("bytes or more in an anchor", bytes.len() as u64, ANCHOR_BYTES)
             .map_err(|error| error.in_file(path))?;
-        Ok(Self { layout: Layout::new(path), anchor })
+        Ok(Self {
+            layout: Layout::new(path),
+            anchor,
+            findings: Findings::default(),
+            #[cfg(feature = "libotf2")]
+            scratch: None,
+        })
     }
 
     pub fn events(&self, location: u64) -> Result<ChunkedFile> {

@@ -56,6 +56,7 @@ pub struct Catalog {
 impl Catalog {
     pub fn read(archive: &Archive, context: &Context, findings: &mut Findings) -> Result<Self> {
         let file = archive.definitions(archive.layout.global_definitions()).map_err(Error::beyond_salvage)?;
+        findings.merge(archive.findings.clone());
         let allowance = Cell::new(file.bytes().saturating_mul(COPIES_PER_BYTE).saturating_add(COPIED_BYTES));
         let mut catalog = Self { path: file.path().to_owned(), allowance, ..Self::default() };
         file.for_each_definition(context, findings, |record: Whole<'_, GlobalDefinition>, findings, position| {

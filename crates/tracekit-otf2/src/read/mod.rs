@@ -3,6 +3,7 @@
 mod archive;
 mod catalog;
 mod chunk;
+pub mod library;
 mod survey;
 
 use std::path::Path;
@@ -13,29 +14,31 @@ pub use catalog::{AnyComm, AnyMetric, Catalog};
 pub use chunk::{Chunk, ChunkedFile, Next, Stop, is_end_mark};
 pub use survey::{LocationFiles, survey};
 use tracekit_core::staging::{Destination, Written};
-use tracekit_core::{Context, Detail, Error, Findings, Input, Metadata, Result, Timeline};
+use tracekit_core::{Context, Detail, Findings, Input, Metadata, Result, Timeline};
 
 use crate::model::{self, ArchiveSource};
 
 /// An OTF2 archive.
 pub struct Reader {
+    /// The user's files. Those of `archive` may be a rewrite of them.
+    layout: Layout,
     archive: Arc<Archive>,
     context: Context,
 }
 
 impl Reader {
-    /// Reads the anchor file, and nothing else yet.
+    /// Reads the anchor file, and nothing else yet. With the `libotf2` feature, an archive that is not stored in plain
+    /// files is first rewritten whole into the scratch folder.
     ///
     /// # Errors
     ///
-    /// If the anchor is unreadable, or the archive is not stored in plain files.
+    /// If the anchor is unreadable, or the archive is stored in a way that this build cannot read.
     pub fn open(anchor: &Path, context: &Context) -> Result<Self> {
-        let archive = Archive::open(anchor)?;
+        let mut archive = Archive::open(anchor)?;
         if let Some(storage) = archive.anchor.special_storage() {
-            let why = format!("the archive is {storage}; only a tracekit built with the libotf2 feature can read it");
-            return Err(Error::unsupported(why).in_file(anchor));
+            archive = library::as_plain_files(&archive, storage, context)?;
         }
-        Ok(Self { archive: Arc::new(archive), context: context.clone() })
+        Ok(Self { layout: Layout::new(anchor), archive: Arc::new(archive), context: context.clone() })
     }
 
     fn properties(&self) -> Vec<(String, String)> {
@@ -55,19 +58,16 @@ impl Reader {
 
 impl Input for Reader {
     fn metadata(&self) -> Result<Metadata> {
-        let layout = &self.archive.layout;
-        let mut metadata = Metadata { properties: self.properties(), ..Metadata::default() };
-        let present = layout.location_files()?;
-        let beside = [layout.anchor.clone(), layout.global_definitions(), layout.markers()];
-        metadata.files.extend(beside.into_iter().filter(|path| path.is_file()).chain(layout.thumbnails()));
-        metadata.files.extend(present.iter().map(|&(id, extension)| layout.of_location(id, extension)));
-        if !layout.global_definitions().is_file() {
+        let layout = &self.layout;
+        let mut metadata = Metadata { properties: self.properties(), files: layout.files()?, ..Metadata::default() };
+        if !self.archive.layout.global_definitions().is_file() {
             metadata.locations = self.archive.anchor.locations;
             metadata.missing.push(layout.global_definitions());
             return Ok(metadata);
         }
         let mut ignored = Findings::default();
         let catalog = Catalog::read(&self.archive, &salvaging(&self.context), &mut ignored)?;
+        let present = self.archive.layout.location_files()?;
         let lacks_events = |id: u64| present.binary_search(&(id, EVENTS)).is_err();
         if catalog.locations.keys().any(|&id| lacks_events(id)) {
             let locations = survey(&self.archive, &catalog, &mut ignored)?;

@@ -4,6 +4,10 @@ mod anchor;
 pub mod codes;
 pub mod definitions;
 pub mod events;
+#[cfg(test)]
+pub mod generate;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use anchor::Anchor;
@@ -167,6 +171,13 @@ macro_rules! records {
                 }
             }
 
+            #[cfg(test)]
+            impl From<$name> for $family {
+                fn from(record: $name) -> Self {
+                    Self::$name(record)
+                }
+            }
+
             impl $crate::record::Record for $name {
                 const ID: u8 = $id;
                 const HAS_LENGTH: bool = records!(@has_length $($bare)?);
@@ -178,6 +189,19 @@ macro_rules! records {
         pub enum $family {
             $($name($name),)*
             Unknown(u8),
+        }
+
+        #[cfg(test)]
+        impl $crate::record::generate::Generate for $family {
+            fn strategy(age: $crate::record::generate::Age) -> proptest::strategy::BoxedStrategy<Self> {
+                use proptest::strategy::{Just, Strategy, Union};
+                Union::new([$(
+                    (Just(()), $(<$type>::strategy(age),)*)
+                        .prop_map(|((), $($field,)*)| Self::$name($name { $($field),* }))
+                        .boxed(),
+                )*])
+                .boxed()
+            }
         }
 
         impl $crate::record::Family for $family {

@@ -8,12 +8,12 @@ mod ranks;
 
 use std::path::PathBuf;
 
+pub use chunk::ChunkWriter;
 pub use copy::copy;
 use tracekit_core::collectives::Roots;
 use tracekit_core::staging::{Destination, OutputFile, Staging, Written};
 use tracekit_core::{Definitions, Error, Findings, Result, Timeline};
 
-use self::chunk::ChunkWriter;
 use self::definitions::Totals;
 use self::events::EventWriter;
 use self::ranks::Ranks;
