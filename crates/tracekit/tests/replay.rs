@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::Value;
-use tracekit::{Network, Replay, ReplayOptions, Selection, Trace};
+use tracekit::{Network, OpenOptions, Replay, ReplayOptions, Selection, Trace};
 use tracekit_testkit::testdata;
 
 /// Every trace in `testdata/`, with its folder and its expected values.
@@ -12,7 +12,7 @@ fn recorded() -> Vec<(PathBuf, Trace, Value)> {
     let cases = formats.flatten().filter_map(|case| {
         let folder = case.unwrap().path();
         let expected: Value = serde_json::from_slice(&std::fs::read(folder.join("expected.json")).ok()?).unwrap();
-        let trace = Trace::open(folder.join(expected["trace"].as_str().unwrap())).unwrap();
+        let trace = OpenOptions::new().salvage(true).open(folder.join(expected["trace"].as_str().unwrap())).unwrap();
         Some((folder, trace, expected))
     });
     cases.collect()
