@@ -4,8 +4,8 @@ function overTimeChart({ start_ns, span_ns, mean, greatest }) {
   const [height, top] = [120, 8];
   const parts = [
     ["#9ccbea", "Computing", (bin) => mean[bin]],
-    ["#e8c547", "Lost to imbalance", (bin) => greatest[bin] - mean[bin]],
-    ["#d55e00", "Lost to communication and other overhead", (bin) => 1 - greatest[bin]],
+    ["#e8c547", "Lost while another thread computes", (bin) => greatest[bin] - mean[bin]],
+    ["#d55e00", "Lost on every thread", (bin) => 1 - greatest[bin]],
   ];
   const canvas = element("canvas");
   keepDrawn(canvas, top + height + AXIS_HEIGHT, (pen, canvasWidth) => {
@@ -29,12 +29,12 @@ function overTimeChart({ start_ns, span_ns, mean, greatest }) {
   addTooltip(canvas, (x) => {
     const bin = Math.floor(((x - GUTTER) / (canvas.clientWidth - GUTTER)) * mean.length);
     if (!(bin in mean)) return null;
-    const balance = greatest[bin] > 0 ? percent(mean[bin], greatest[bin]) : "undefined";
+    const balance = greatest[bin] > 0 ? percent(mean[bin], greatest[bin]) : "does not apply";
     return `${duration(binTime)} from ${instant(start_ns + bin * binTime, binTime)}\nParallel efficiency ${percent(mean[bin])}
       Load balance ${balance}\nCommunication efficiency ${percent(greatest[bin])}`;
   });
-  const explanation = `The share of each ${duration(binTime)} in which the average thread computes. Imbalance is its gap
-    to the busiest thread of that window.`;
+  const explanation = `The share of each ${duration(binTime)} in which the average thread computes, and its gap to the
+    busiest thread of that window: imbalance or serialisation. The rest is transfer, start-up or other overhead.`;
   return [element("ul", "legend", ...legendItems(parts)), canvas, note(explanation)];
 }
 

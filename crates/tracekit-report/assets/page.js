@@ -12,7 +12,7 @@ function omitted({ rows, total }, noun, command) {
 function factorTree(tree) {
   const factor = ([depth, name, value, meaning]) => {
     const cells = [element("span", "", name), meter(1, ["", 0, Math.min(value, 1)]), element("span", "", percent(value))];
-    const node = element("div", `factor depth-${depth} ${value < 0.8 ? "poor" : ""}`, ...cells);
+    const node = element("div", `factor depth-${depth} ${Math.round(1000 * value) < 800 ? "poor" : ""}`, ...cells);
     node.title = meaning ?? "";
     return node;
   };
@@ -46,7 +46,8 @@ function regionsSection({ regions, exclusive_ns, states }) {
   const nodes = [];
   if (regions.total > 0) {
     const greatest = Math.max(...regions.rows.map((row) => row.max_exclusive_ns));
-    const spread = (row) => meter(greatest, ["range", row.min_exclusive_ns, row.max_exclusive_ns], ["mark", row.mean_exclusive_ns]);
+    const spread = (row) =>
+      meter(greatest, ["mean", 0, row.mean_exclusive_ns], ["range", row.min_exclusive_ns, row.max_exclusive_ns]);
     nodes.push(table(regions.rows, [
       ["Region", "name", (row) => row.name],
       ["Calls", "number", (row) => count(row.calls)],
@@ -58,7 +59,7 @@ function regionsSection({ regions, exclusive_ns, states }) {
       ["Mean", "number", (row) => duration(row.mean_exclusive_ns)],
       ["Most", "number", (row) => duration(row.max_exclusive_ns)],
       ["Most on", "nowrap", (row) => `rank ${row.max_rank}`],
-    ]), note("Summed over all threads; shares are of the time inside regions. A bar spans least to most, and marks the mean."));
+    ]), note("Summed over all threads; shares are of the time inside regions. A bar is the mean, and its whisker spans least to most."));
     nodes.push(...omitted(regions, "region", "profile"));
   }
   if (states.total > 0) {
@@ -103,11 +104,13 @@ function waitsSection({ waits, waiting_ns, mpi_ns }) {
 
 function criticalPathSection({ critical_path, critical_path_ns }) {
   if (critical_path.total === 0) return [paragraph("The trace takes no time.")];
+  const rows = critical_path.rows.filter((row, index) => index === 0 || row.time_ns >= critical_path_ns / 1000);
   const bar = ({ time_ns, excess_ns }) =>
     meter(critical_path.rows[0].time_ns, ["", 0, time_ns - excess_ns], ["excess", time_ns - excess_ns, time_ns]);
+  const outside = rows.some((row) => row.region === "(no region)") ? "(no region) is the time outside every traced call." : "";
   return [
     paragraph(`The chain of activity that never waits, and so decides the run time, is ${duration(critical_path_ns)} long.`),
-    table(critical_path.rows, [
+    table(rows, [
       ["Region", "name", (row) => row.region],
       ["On the path", "number", (row) => duration(row.time_ns)],
       ["Share", "number", (row) => percent(row.time_ns, critical_path_ns)],
@@ -116,8 +119,8 @@ function criticalPathSection({ critical_path, critical_path_ns }) {
       ["", "graphic", bar],
       ["Mostly on", "", (row) => shares(row.ranks, row.time_ns)],
     ]),
-    note("The excess over the average rank, in orange, is what balancing the region would gain."),
-    ...omitted(critical_path, "region", "waits"),
+    note(`The excess over the average rank, in orange, is what balancing the region would gain. ${outside}`),
+    ...omitted({ ...critical_path, rows }, "region", "waits"),
   ];
 }
 

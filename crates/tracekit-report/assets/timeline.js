@@ -4,6 +4,7 @@
 const ACTIVITIES = {
   absent: ["#ffffff", "Not recorded"],
   computing: ["#9ccbea", "Computing"],
+  offloading: ["#cc79a7", "Calling or awaiting the GPU"],
   "point-to-point": ["#d55e00", "MPI point-to-point"],
   collective: ["#332288", "MPI collective"],
   "other-mpi": ["#e8c547", "Other MPI"],
@@ -11,6 +12,7 @@ const ACTIVITIES = {
   idle: ["#e4e7eb", "Idle"],
   tracer: ["#555555", "Flushing or not tracing"],
 };
+const GPU_WORK = ["#0072b2", "Working on the GPU"];
 const REGION_COLOURS = ["#9ccbea", "#d55e00", "#332288", "#e8c547", "#009e73", "#cc79a7", "#0072b2", "#882255"];
 const OTHER_REGIONS = "#aab0b7";
 const GUTTER = 96;
@@ -154,16 +156,19 @@ class Timelines {
     let legend = Object.entries(ACTIVITIES)
       .filter(([activity]) => used.some((index) => labels[index].activity === activity))
       .map(([, entry]) => entry);
+    let gpuColours = labels.map(({ activity }, index) => (["computing", "offloading"].includes(activity) ? GPU_WORK[0] : colours[index]));
+    if (this.data.measured.rows.some((row) => row.is_gpu)) legend.splice(1, 0, GPU_WORK);
     if (byId("colouring").value === "region") {
       const [idle, active] = [true, false].map((is) => used.filter((index) => (labels[index].activity === "idle") === is));
       const top = active.sort((a, b) => this.labelTimes[b] - this.labelTimes[a]).slice(0, REGION_COLOURS.length);
       const plain = (index) => index === 0 || labels[index].activity === "idle";
       colours = colours.map((colour, index) => (plain(index) ? colour : REGION_COLOURS[top.indexOf(index)] ?? OTHER_REGIONS));
+      gpuColours = colours;
       legend = top.map((index) => [colours[index], this.nameOf(index)]);
       if (active.length > top.length) legend.push([OTHER_REGIONS, "Others"]);
       if (idle.length > 0) legend.push(ACTIVITIES.idle);
     }
-    this.palette = colours.map(channels);
+    [this.palette, this.gpuPalette] = [colours, gpuColours].map((list) => list.map(channels));
     byId("legend").replaceChildren(...legendItems(legend));
     this.show(this.from, this.to);
   }
@@ -187,7 +192,8 @@ class Timelines {
     const { rows, tracks, pitch } = panel;
     const [width, height] = [Math.max(canvasWidth - GUTTER, 1), pitch * rows.length];
     const image = new ImageData(Math.ceil(width * devicePixelRatio), rows.length);
-    tracks.forEach((track, row) => paintRow(image, row, track, this.palette, this.from, this.to));
+    rows.forEach(({ is_gpu }, row) =>
+      paintRow(image, row, tracks[row], is_gpu ? this.gpuPalette : this.palette, this.from, this.to));
     const lines = new OffscreenCanvas(image.width, image.height);
     lines.getContext("2d").putImageData(image, 0, 0);
     pen.translate(0, 4);

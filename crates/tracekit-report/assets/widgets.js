@@ -22,12 +22,12 @@ function swatch(colour) {
 
 const legendItems = (entries) => entries.map(([colour, name]) => element("li", "", swatch(colour), name));
 
-/** Each part is [class, from, to] on a scale that ends at `whole`. A part with no end is a mark. */
+/** Each part is [class, from, to] on a scale that ends at `whole`. */
 function meter(whole, ...parts) {
   const piece = ([className, from, to]) => {
     const node = element("span", className);
     node.style.left = percent(from, whole);
-    if (to !== undefined) node.style.width = percent(to - from, whole);
+    node.style.width = percent(to - from, whole);
     return node;
   };
   return element("span", "meter", ...parts.map(piece));

@@ -30,6 +30,7 @@ impl Conclusion {
 
 pub(crate) struct Evidence<'a> {
     pub(crate) run_ns: u64,
+    pub(crate) busiest_gpu_ns: Option<u64>,
     pub(crate) profile: &'a Profile,
     pub(crate) waits: &'a Waits,
     pub(crate) replay: Option<&'a Replay>,
@@ -39,7 +40,7 @@ pub(crate) struct Evidence<'a> {
 impl Evidence<'_> {
     pub(crate) fn conclusions(&self) -> Vec<Conclusion> {
         let cautions = [self.damage(), self.clock_skew(), self.missing_dependencies()];
-        let results = [self.verdict(), self.waiting(), self.imbalance(), self.hot_spot()];
+        let results = [self.verdict(), self.gpus(), self.waiting(), self.imbalance(), self.hot_spot()];
         cautions.into_iter().chain(results).flatten().collect()
     }
 
@@ -76,6 +77,13 @@ impl Evidence<'_> {
             String::new()
         };
         Some(Conclusion::new(replay.verdict.clone(), detail))
+    }
+
+    fn gpus(&self) -> Option<Conclusion> {
+        let claim =
+            format!("The busiest GPU stream works for {} of the run.", percent(self.busiest_gpu_ns?, self.run_ns));
+        let detail = "The efficiencies are of the CPU threads alone, and count waiting for a GPU as useful.";
+        Some(Conclusion::new(claim, detail.to_owned()))
     }
 
     fn waiting(&self) -> Option<Conclusion> {
@@ -139,7 +147,7 @@ impl Evidence<'_> {
         let detail = if least == most {
             String::new()
         } else {
-            format!("Across ranks that ranges from {least} to {most}, on rank {}.", top.max_rank)
+            format!("A rank spends from {least} to {most} in it, and rank {} the most.", top.max_rank)
         };
         Some(Conclusion::new(claim, detail))
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use tracekit_analysis::Profile;
 use tracekit_core::activity::{self, ActivityTracker, RUNNING};
-use tracekit_core::{Definitions, EventKind, LocationId, MpiCall, RegionId, RegionRole};
+use tracekit_core::{Definitions, EventKind, LocationId, LocationKind, MpiCall, Region, RegionId, RegionRole};
 
 use crate::text::clip;
 
@@ -19,6 +19,8 @@ const NAMED_STATES: usize = 40;
 pub(crate) enum Activity {
     Absent,
     Computing,
+    /// The host is in a GPU's driver or runtime.
+    Offloading,
     PointToPoint,
     Collective,
     OtherMpi,
@@ -28,9 +30,10 @@ pub(crate) enum Activity {
 }
 
 impl Activity {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::Absent,
         Self::Computing,
+        Self::Offloading,
         Self::PointToPoint,
         Self::Collective,
         Self::OtherMpi,
@@ -39,9 +42,10 @@ impl Activity {
         Self::Tracer,
     ];
 
-    fn of_region(role: RegionRole) -> Self {
+    fn of_region(region: &Region, has_gpus: bool) -> Self {
         use MpiCall::{Collective, File, Finalize, Init, NonBlockingCollective, OneSided, Other};
-        match role {
+        match region.role {
+            RegionRole::Function if has_gpus && is_gpu_call(&region.name) => Self::Offloading,
             RegionRole::Function | RegionRole::Parallel => Self::Computing,
             RegionRole::Mpi(Collective(_) | NonBlockingCollective(_)) => Self::Collective,
             RegionRole::Mpi(Init | Finalize | OneSided | File | Other) => Self::OtherMpi,
@@ -63,6 +67,12 @@ impl Activity {
             _ => Self::Runtime,
         }
     }
+}
+
+/// CUDA, HIP, OpenCL, Level Zero or OpenACC, by the name. It only chooses a colour.
+fn is_gpu_call(name: &str) -> bool {
+    let has_prefix = |prefix: &&str| name.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    ["cu", "cuda", "hip", "cl", "ze"].iter().any(has_prefix) || name.starts_with("acc_")
 }
 
 #[derive(Serialize)]
@@ -91,9 +101,10 @@ impl Labels {
             }
             _ => activity as u16,
         };
+        let has_gpus = definitions.locations.iter().any(|location| location.kind == LocationKind::Gpu);
         let named: BTreeSet<&str> = profile.regions.iter().take(NAMED_REGIONS).map(|region| &*region.name).collect();
         let by_region = (definitions.regions.iter())
-            .map(|region| label(named.get(&*region.name).copied(), Activity::of_region(region.role)))
+            .map(|region| label(named.get(&*region.name).copied(), Activity::of_region(region, has_gpus)))
             .collect();
         let by_state = (profile.states.iter().take(NAMED_STATES))
             .map(|state| (state.value, label(Some(&state.name), Activity::of_state(state.value))))
@@ -104,7 +115,7 @@ impl Labels {
     /// Whether the time under a label is useful, as the POP efficiencies count it.
     #[inline]
     pub(crate) fn is_useful(&self, label: u16) -> bool {
-        self.all[usize::from(label)].activity == Activity::Computing
+        matches!(self.all[usize::from(label)].activity, Activity::Computing | Activity::Offloading)
     }
 }
 

@@ -55,7 +55,7 @@ impl Page {
         let (labels, rows) =
             (Labels::new(definitions, survey.profile()), Rows::choose(definitions, survey.lifetimes()));
         let canvas = Canvas { definitions, labels: &labels, rows: &rows, span };
-        let Measured { waits, panel, over_time, critical_path } = Measured::paint(&survey, canvas)?;
+        let Measured { waits, panel, usage, critical_path } = Measured::paint(&survey, canvas)?;
         let mut findings = waits.findings.clone();
         let (profile, messages) = survey.finish();
 
@@ -73,15 +73,16 @@ impl Page {
         findings.sort_by_key(|finding| (finding.severity, finding.code));
         findings.dedup_by_key(|finding| finding.code);
 
-        let (replay, run_ns) = (replay.as_ref(), span.span_ns);
-        let evidence = Evidence { run_ns, profile: &profile, waits: &waits, replay, findings: &findings };
+        let (replay, run_ns, busiest_gpu_ns) = (replay.as_ref(), span.span_ns, usage.busiest_gpu_ns);
+        let evidence =
+            Evidence { run_ns, busiest_gpu_ns, profile: &profile, waits: &waits, replay, findings: &findings };
         let page = Self {
             title: clip(&subject.title),
             facts: facts(definitions, subject, span),
             conclusions: evidence.conclusions(),
             efficiency: replay.map(|replay| replay.efficiency),
             no_efficiency,
-            over_time,
+            over_time: usage.over_time(span),
             tables: Tables::new(&profile, &messages, &waits, &findings),
             timelines: Timelines {
                 start_ns: span.start_ns,
@@ -99,7 +100,7 @@ impl Page {
 struct Measured {
     waits: Waits,
     panel: Panel,
-    over_time: Option<OverTime>,
+    usage: Usage,
     critical_path: EncodedTrack,
 }
 
@@ -115,7 +116,7 @@ impl Measured {
         )?;
         let (rows, usage): (Vec<_>, Vec<_>) = painted.into_iter().unzip();
         let panel = Panel { span_ns: canvas.span.span_ns, rows: rows.into_iter().flatten().collect() };
-        Ok(Self { waits, panel, over_time: Usage::over_time(&usage, canvas.span), critical_path: path.encode() })
+        Ok(Self { waits, panel, usage: Usage::sum(&usage), critical_path: path.encode() })
     }
 }
 

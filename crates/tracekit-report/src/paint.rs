@@ -64,6 +64,7 @@ pub(crate) struct Row {
     /// Short enough for the margin.
     name: String,
     description: String,
+    is_gpu: bool,
     track: EncodedTrack,
 }
 
@@ -78,7 +79,8 @@ impl Row {
         let host = &definitions.hosts[definitions.processes[location.rank as usize].host];
         let parts = [&format!("rank {}", location.rank), &location.name, host];
         let description = parts.into_iter().filter(|part| !part.is_empty()).map(|part| clip(part));
-        Self { name, description: description.collect::<Vec<_>>().join(", "), track: track.encode() }
+        let is_gpu = location.kind == LocationKind::Gpu;
+        Self { name, description: description.collect::<Vec<_>>().join(", "), is_gpu, track: track.encode() }
     }
 }
 
@@ -87,6 +89,8 @@ pub(crate) struct Usage {
     threads: u64,
     total_ns: [u128; WINDOWS],
     greatest_ns: [u64; WINDOWS],
+    /// The busy time of the busiest GPU stream, which is in none of the above.
+    pub(crate) busiest_gpu_ns: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -106,25 +110,37 @@ impl Span {
 }
 
 impl Usage {
-    const NONE: Self = Self { threads: 0, total_ns: [0; WINDOWS], greatest_ns: [0; WINDOWS] };
+    const NONE: Self = Self { threads: 0, total_ns: [0; WINDOWS], greatest_ns: [0; WINDOWS], busiest_gpu_ns: None };
 
     fn merge(&mut self, other: &Self) {
         self.threads += other.threads;
+        self.busiest_gpu_ns = self.busiest_gpu_ns.max(other.busiest_gpu_ns);
         for window in 0..WINDOWS {
             self.total_ns[window] += other.total_ns[window];
             self.greatest_ns[window] = self.greatest_ns[window].max(other.greatest_ns[window]);
         }
     }
 
-    pub(crate) fn over_time(parts: &[Usage], span: Span) -> Option<OverTime> {
+    fn of(kind: LocationKind, useful_ns: [u64; WINDOWS]) -> Self {
+        match kind {
+            LocationKind::Gpu => Self { busiest_gpu_ns: Some(useful_ns.iter().sum()), ..Self::NONE },
+            _ => Self { threads: 1, total_ns: useful_ns.map(u128::from), greatest_ns: useful_ns, ..Self::NONE },
+        }
+    }
+
+    pub(crate) fn sum(parts: &[Self]) -> Self {
         let mut all = Self::NONE;
         parts.iter().for_each(|part| all.merge(part));
+        all
+    }
+
+    pub(crate) fn over_time(&self, span: Span) -> Option<OverTime> {
         let length = |window: usize| span.window_end(window) - window.checked_sub(1).map_or(0, |w| span.window_end(w));
         let shares = |time: &dyn Fn(usize) -> f64| (0..WINDOWS).map(|w| (time(w) / length(w) as f64) as f32).collect();
-        (all.threads > 1 && span.span_ns >= WINDOWS as u64).then(|| OverTime {
+        (self.threads > 1 && span.span_ns >= WINDOWS as u64).then(|| OverTime {
             span,
-            mean: shares(&|window| all.total_ns[window] as f64 / all.threads as f64),
-            greatest: shares(&|window| all.greatest_ns[window] as f64),
+            mean: shares(&|window| self.total_ns[window] as f64 / self.threads as f64),
+            greatest: shares(&|window| self.greatest_ns[window] as f64),
         })
     }
 }
@@ -171,7 +187,7 @@ struct Stroke<'a> {
     location: LocationId,
     labeller: Labeller<'a>,
     track: Option<Track>,
-    windows: Option<Windows>,
+    windows: Windows,
     label: u16,
     since: u64,
     latest: Option<u64>,
@@ -180,10 +196,8 @@ struct Stroke<'a> {
 impl Stroke<'_> {
     #[inline(always)]
     fn change(&mut self, labels: &Labels, time: u64, label: u16) {
-        if let Some(windows) = &mut self.windows
-            && labels.is_useful(self.label)
-        {
-            windows.add(self.since, time);
+        if labels.is_useful(self.label) {
+            self.windows.add(self.since, time);
         }
         if let Some(track) = &mut self.track {
             track.change(time, label);
@@ -203,18 +217,11 @@ impl Observer for Painter<'_> {
 
     fn begin_location(&mut self, location: LocationId) {
         let Canvas { definitions, labels, rows, span } = self.canvas;
-        let is_cpu = definitions.locations[location.index()].kind == LocationKind::Thread;
-        let track = rows.position(location).map(|_| rows.track());
-        self.stroke = (is_cpu || track.is_some()).then(|| Stroke {
+        self.stroke = (definitions.locations[location.index()].kind != LocationKind::Metric).then(|| Stroke {
             location,
             labeller: Labeller::new(labels, definitions, location),
-            track,
-            windows: is_cpu.then(|| Windows {
-                span,
-                current: 0,
-                current_end: span.window_end(0),
-                useful_ns: [0; WINDOWS],
-            }),
+            track: rows.position(location).map(|_| rows.track()),
+            windows: Windows { span, current: 0, current_end: span.window_end(0), useful_ns: [0; WINDOWS] },
             label: Activity::Absent as u16,
             since: 0,
             latest: None,
@@ -239,9 +246,8 @@ impl Observer for Painter<'_> {
         let Some(latest) = stroke.latest else { return };
         stroke.change(self.canvas.labels, latest, Activity::Absent as u16);
         self.rows.extend(stroke.track.map(|track| Row::new(self.canvas.definitions, stroke.location, track)));
-        if let Some(Windows { useful_ns, .. }) = stroke.windows {
-            self.usage.merge(&Usage { threads: 1, total_ns: useful_ns.map(u128::from), greatest_ns: useful_ns });
-        }
+        let kind = self.canvas.definitions.locations[stroke.location.index()].kind;
+        self.usage.merge(&Usage::of(kind, stroke.windows.useful_ns));
     }
 
     fn finish(self) -> Result<Self::Output> {

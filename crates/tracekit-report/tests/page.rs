@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tracekit_core::staging::Destination;
-use tracekit_core::{ErrorKind, Result};
+use tracekit_core::{ErrorKind, LocationKind, Result};
 use tracekit_report::{Subject, write};
 use tracekit_testkit::{Script, tiny_context, with_threads};
 
@@ -75,6 +75,20 @@ fn a_trace_without_mpi_or_without_events_has_no_ideal_timeline() -> Result<()> {
     assert!(serial["timelines"]["ideal"].is_null());
     assert!(claims(&serial).contains(&"solve takes 75% of the time in regions."));
     assert_eq!(data_of(&Script::with_ranks(2))?["timelines"]["measured"]["rows"], json!([]));
+    Ok(())
+}
+
+#[test]
+fn a_gpu_stream_gets_a_row_and_a_sentence_but_no_part_in_the_efficiency() -> Result<()> {
+    let mut script = Script::with_threads(&[2]).rank(0, |r| r.call((0, 1000), "cuStreamSynchronize"));
+    script.definitions.locations[1].kind = LocationKind::Gpu;
+    script.thread(0, 1).call((100, 300), "kernel").call((500, 700), "kernel");
+    let data = data_of(&script)?;
+    assert!(claims(&data).contains(&"The busiest GPU stream works for 40% of the run."));
+    assert!(data["over_time"].is_null());
+    assert_eq!(data["timelines"]["measured"]["rows"][1]["name"], "GPU 0.1");
+    let labels = data["timelines"]["labels"].as_array().expect("a list");
+    assert!(labels.contains(&json!({"name": "cuStreamSynchronize", "activity": "offloading"})));
     Ok(())
 }
 
