@@ -20,7 +20,9 @@ fn benchmarks(criterion: &mut Criterion) {
         group.bench_function(format!("write/{extension}"), |bencher| bencher.iter(save));
         if matches!(format, Format::Otf2 | Format::Paraver | Format::Tau | Format::Stf) {
             let open = || Trace::open(&path).unwrap();
-            group.bench_function(format!("read-calls/{extension}"), |bencher| bencher.iter(|| open().profile().unwrap()));
+            group.bench_function(format!("read-calls/{extension}"), |bencher| {
+                bencher.iter(|| open().profile().unwrap())
+            });
             group.bench_function(format!("read-all/{extension}"), |bencher| bencher.iter(|| open().check().unwrap()));
         }
     }

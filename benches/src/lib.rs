@@ -6,8 +6,16 @@ use tracekit::{LocationBuilder, MetricKind, Result, Trace, TraceBuilder, Value};
 pub const EVENTS_PER_STEP: u64 = 23;
 
 const STEP_NS: u64 = 100_000;
-const COUNTERS: [&str; 8] =
-    ["PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_L1_DCM", "PAPI_L2_DCM", "PAPI_L3_TCM", "PAPI_BR_INS", "PAPI_BR_MSP", "PAPI_FP_OPS"];
+const COUNTERS: [&str; 8] = [
+    "PAPI_TOT_INS",
+    "PAPI_TOT_CYC",
+    "PAPI_L1_DCM",
+    "PAPI_L2_DCM",
+    "PAPI_L3_TCM",
+    "PAPI_BR_INS",
+    "PAPI_BR_MSP",
+    "PAPI_FP_OPS",
+];
 
 /// A periodic halo exchange with non-blocking messages, and an allreduce in each step.
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +58,9 @@ impl Thread<'_> {
             self.call("MPI_Irecv", |thread| thread.events.post(thread.now, side).map(drop))?;
         }
         for (side, peer) in (0..).zip(neighbours) {
-            self.call("MPI_Isend", |thread| thread.events.send(thread.now, peer, side as i64, 4096, Some(2 + side)).map(drop))?;
+            self.call("MPI_Isend", |thread| {
+                thread.events.send(thread.now, peer, side as i64, 4096, Some(2 + side)).map(drop)
+            })?;
         }
         self.call("compute", |thread| {
             thread.now += 50_000 + thread.noise(30_000);

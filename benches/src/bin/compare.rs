@@ -94,7 +94,9 @@ fn main() -> Result<()> {
     for name in ["ideal.cfg", "collectives.txt"] {
         fs::copy(recorded.join(name), folder.join(name))?;
     }
-    println!("| Job | Time | Peak memory | Speed-up over one thread | Serial fraction | Peers |\n|---|--:|--:|--:|--:|---|");
+    println!(
+        "| Job | Time | Peak memory | Speed-up over one thread | Serial fraction | Peers |\n|---|--:|--:|--:|--:|---|"
+    );
     for job in JOBS.iter().filter(|job| job.name.contains(&args.only)) {
         let (input, halo) = job.workload;
         if !folder.join(input).exists() {
@@ -109,7 +111,11 @@ fn main() -> Result<()> {
                 Some(missing) => format!("no {missing} on PATH"),
                 None => {
                     let Measure { seconds, mebibytes } = time(command)?;
-                    format!("{}: {seconds:.2} s, {mebibytes:.0} MiB ({:.1}x)", programs.join(" + "), seconds / all.seconds)
+                    format!(
+                        "{}: {seconds:.2} s, {mebibytes:.0} MiB ({:.1}x)",
+                        programs.join(" + "),
+                        seconds / all.seconds
+                    )
                 }
             });
         }

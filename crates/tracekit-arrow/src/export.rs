@@ -21,6 +21,9 @@ use crate::{Table, collectives, locations, messages, table};
 /// The most part files in a table: enough to occupy a large node, and few enough for a parallel file system.
 const MOST_PARTS: usize = 256;
 
+/// Batches this large come from a location that is read ahead because it would leave threads idle.
+const SHARED_BATCH_BYTES: usize = 256 << 10;
+
 /// Writes a folder with a sub-folder of part files for each table. An empty list means every table but the events.
 pub fn write(timeline: &Timeline, destination: &Destination, encoding: Encoding, tables: &[Table]) -> Result<Written> {
     let mut staging = Staging::new(destination)?;
@@ -124,8 +127,11 @@ impl Export<'_> {
             ends.iter_mut().for_each(|recorder| recorder.begin_location(location));
             members.iter_mut().for_each(|recorder| recorder.begin_location(location));
             self.timeline.scan(location, |batch| {
-                record(batch, ends.as_mut(), members.as_mut())?;
-                sinks.iter_mut().try_for_each(|sink| sink.observe(location, batch))
+                let mut collect = || record(batch, ends.as_mut(), members.as_mut());
+                let mut write = || sinks.iter_mut().try_for_each(|sink| sink.observe(location, batch));
+                let is_large = size_of_val(batch.words()) >= SHARED_BATCH_BYTES;
+                let (collected, written) = if is_large { rayon::join(collect, write) } else { (collect(), write()) };
+                collected.and(written)
             })?;
             sinks.iter_mut().for_each(|sink| sink.builder.end_location(location));
         }
