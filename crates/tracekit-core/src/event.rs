@@ -3,8 +3,7 @@
 //! A packed event is a [spool record](crate::spool): its time, a header, and as many more words as its kind
 //! needs. An enter takes 16 bytes, and a line's samples stay together. Batches and the spool share this form.
 
-use crate::spool::{self, Records};
-use crate::{CollectiveOp, CommId, MetricId, RegionId};
+use crate::{CollectiveOp, CommId, MetricId, RegionId, spool};
 
 /// A number in a trace, without loss.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -210,24 +209,50 @@ impl<'a> Event<'a> {
     /// Reads what [`Event::pack`] wrote. One more word at the record's end is ignored.
     #[inline(always)]
     pub fn unpack(record: &'a [u64]) -> Self {
-        let small = spool::small(record[1]);
-        let kind = match spool::kind(record[1]) {
-            ENTER => EventKind::Enter(RegionId(small)),
-            LEAVE => EventKind::Leave(RegionId(small)),
-            STATE => EventKind::State(Some(small)),
-            GAP => EventKind::State(None),
-            SEND => EventKind::Send(unpack_transfer(record)),
-            POSTED => EventKind::ReceivePosted(record[2]),
-            RECEIVE => EventKind::Receive(unpack_transfer(record)),
-            COMPLETED => EventKind::RequestCompleted(record[2]),
-            CANCELLED => EventKind::RequestCancelled(record[2]),
-            COLLECTIVE => EventKind::Collective(unpack_collective(record)),
-            SAMPLES => EventKind::Samples(Samples(record[2..].as_chunks().0)),
-            FLUSH => EventKind::Flush(small != 0),
-            TRACING => EventKind::Tracing(small != 0),
-            _ => EventKind::Mark,
+        Self::unpack_first(record).0
+    }
+
+    /// The event that `words` begin with, and its length. Taking the length from the kind, which the processor
+    /// predicts, instead of from the header lets it start on the next event early.
+    #[inline(always)]
+    fn unpack_first(words: &'a [u64]) -> (Self, usize) {
+        let (header, small) = (words[1], spool::small(words[1]));
+        let (kind, length) = match spool::kind(header) {
+            ENTER => (EventKind::Enter(RegionId(small)), 2),
+            LEAVE => (EventKind::Leave(RegionId(small)), 2),
+            STATE => (EventKind::State(Some(small)), 2),
+            GAP => (EventKind::State(None), 2),
+            SEND => (EventKind::Send(unpack_transfer(words)), 7),
+            POSTED => (EventKind::ReceivePosted(words[2]), 3),
+            RECEIVE => (EventKind::Receive(unpack_transfer(words)), 7),
+            COMPLETED => (EventKind::RequestCompleted(words[2]), 3),
+            CANCELLED => (EventKind::RequestCancelled(words[2]), 3),
+            COLLECTIVE => (EventKind::Collective(unpack_collective(words)), 6),
+            SAMPLES => {
+                let length = spool::length(header);
+                (EventKind::Samples(Samples(words[2..length].as_chunks().0)), length)
+            }
+            FLUSH => (EventKind::Flush(small != 0), 2),
+            TRACING => (EventKind::Tracing(small != 0), 2),
+            _ => (EventKind::Mark, 2),
         };
-        Self { time: record[0], kind }
+        (Self { time: words[0], kind }, length)
+    }
+}
+
+struct Unpacked<'a>(&'a [u64]);
+
+impl<'a> Iterator for Unpacked<'a> {
+    type Item = Event<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Event<'a>> {
+        if self.0.len() < 2 {
+            return None;
+        }
+        let (event, length) = Event::unpack_first(self.0);
+        self.0 = &self.0[length..];
+        Some(event)
     }
 }
 
@@ -298,7 +323,7 @@ impl Batch {
 
     #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = Event<'_>> {
-        Records::new(&self.words).map(Event::unpack)
+        Unpacked(&self.words)
     }
 
     /// The packed events.

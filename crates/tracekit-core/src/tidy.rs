@@ -43,7 +43,8 @@ impl Tidy {
     /// Follows events from `at`, and returns the offset of the first irregular one, or the end.
     #[inline]
     fn regular_until(&mut self, words: &[u64], mut at: usize) -> usize {
-        let mut latest = self.latest;
+        // Locals, so that they stay in registers.
+        let (mut latest, mut stack) = (self.latest, std::mem::take(&mut self.stack));
         while let Some(&[time, header]) = words.get(at..at + 2) {
             if time < latest {
                 break;
@@ -51,15 +52,15 @@ impl Tidy {
             latest = time;
             let small = spool::small(header);
             match spool::kind(header) {
-                ENTER => self.stack.push(small),
-                LEAVE if self.stack.last() == Some(&small) => drop(self.stack.pop()),
+                ENTER => stack.push(small),
+                LEAVE if stack.last() == Some(&small) => drop(stack.pop()),
                 FLUSH if self.flushing != (small != 0) => self.flushing = !self.flushing,
                 LEAVE | FLUSH => break,
-                _ => {}
+                _ => at += spool::length(header) - 2,
             }
-            at += spool::length(header);
+            at += 2;
         }
-        self.latest = latest;
+        (self.latest, self.stack) = (latest, stack);
         at
     }
 

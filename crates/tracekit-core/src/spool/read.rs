@@ -90,7 +90,7 @@ impl Sorted {
     pub fn load(&self, plan: &SlabPlan, slab: &mut Slab) -> Result<()> {
         self.context().progress().advance(0)?;
         slab.words.clear();
-        let (mut in_order, mut previous) = (true, 0);
+        let (mut in_order, mut greatest) = (true, 0);
         for page in plan.pages.iter().map(|&page| &self.0.pages[page]) {
             let mut words = self.0.store.read(page.address, page.words as usize, &mut slab.spare)?;
             if (page.first, page.sequence) < plan.lower {
@@ -103,13 +103,13 @@ impl Sorted {
                 words = &words[..end];
             }
             if let Some(&first) = words.first() {
-                in_order &= previous <= first;
-                previous = last;
+                in_order &= greatest <= first;
+                greatest = greatest.max(last);
                 slab.words.extend_from_slice(words);
             }
         }
         if !in_order {
-            slab.sorter.sort(&slab.words, &mut slab.spare);
+            slab.sorter.sort(&slab.words, plan.lower.0..=greatest, &mut slab.spare);
             std::mem::swap(&mut slab.words, &mut slab.spare);
         }
         Ok(())
@@ -260,6 +260,18 @@ impl Reader {
             self.at += length(self.slab.words[start + 1]);
             &self.slab.words[start..self.at]
         }))
+    }
+
+    /// As [`Reader::next_slab`], without moving past the records.
+    #[inline(always)]
+    pub fn peek_slab(&mut self) -> Result<&[u64]> {
+        self.ensure_loaded().map(|_| &self.slab.words[self.at..])
+    }
+
+    /// Moves past whole records at the start of [`Reader::peek_slab`].
+    #[inline(always)]
+    pub fn skip(&mut self, words: usize) {
+        self.at += words;
     }
 
     /// All the records that are in memory now, or the next slab's. Empty at the partition's end.

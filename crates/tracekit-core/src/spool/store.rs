@@ -2,13 +2,15 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
+
+use memmap2::MmapMut;
 
 use crate::ordered::lock;
 use crate::{Context, Error, ErrorKind, Result};
 
-/// Where a page begins: in memory a block and a word within it, on disk a word of the file.
+/// Where a page begins: in memory a segment and a word within it, on disk a word of the file.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Address(u64);
 
@@ -20,23 +22,41 @@ impl Address {
     }
 }
 
+/// Most of a page fault's cost is per fault, so memory comes in segments that the kernel can give huge pages.
+const SEGMENT_BYTES: usize = 16 << 20;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
+
 pub(super) struct Store {
-    context: Context,
-    blocks: Mutex<Blocks>,
+    memory: Memory,
+    /// The segments that no thread is filling at the moment.
+    segments: Mutex<Segments>,
     file: OnceLock<std::io::Result<File>>,
     file_words: AtomicU64,
 }
 
-/// Gives its memory back to the budget when dropped.
-struct Blocks {
+/// What a store holds of the budget, which it gives back when dropped.
+struct Memory {
     context: Context,
-    blocks: Vec<Box<[u64]>>,
+    bytes: AtomicUsize,
 }
 
-impl Drop for Blocks {
+impl Drop for Memory {
     fn drop(&mut self) {
-        self.context.release(self.blocks.iter().map(|block| size_of_val(&**block)).sum());
+        self.context.release(self.bytes.load(Relaxed));
     }
+}
+
+#[derive(Default)]
+struct Segments {
+    open: Vec<Segment>,
+    full: Vec<Segment>,
+    count: u64,
+}
+
+struct Segment {
+    number: u64,
+    map: MmapMut,
+    used_bytes: usize,
 }
 
 fn scratch_error(context: &Context, error: &std::io::Error) -> Error {
@@ -46,12 +66,12 @@ fn scratch_error(context: &Context, error: &std::io::Error) -> Error {
 
 impl Store {
     pub(super) fn new(context: &Context) -> Self {
-        let blocks = Mutex::new(Blocks { context: context.clone(), blocks: Vec::new() });
-        Self { context: context.clone(), blocks, file: OnceLock::new(), file_words: AtomicU64::new(0) }
+        let memory = Memory { context: context.clone(), bytes: AtomicUsize::new(0) };
+        Self { memory, segments: Mutex::default(), file: OnceLock::new(), file_words: AtomicU64::new(0) }
     }
 
     pub(super) fn context(&self) -> &Context {
-        &self.context
+        &self.memory.context
     }
 
     pub(super) fn words_on_disk(&self) -> u64 {
@@ -61,11 +81,14 @@ impl Store {
     /// Stores `parts` one after the other. `joined` is working space.
     pub(super) fn append(&self, parts: &[&[u64]], joined: &mut Vec<u64>) -> Result<Address> {
         let words: usize = parts.iter().map(|part| part.len()).sum();
-        if self.context.reserve(words * 8) {
-            let block = parts.concat().into_boxed_slice();
-            let blocks = &mut lock(&self.blocks).blocks;
-            blocks.push(block);
-            return Ok(Address(Address::IN_MEMORY | (blocks.len() as u64 - 1) << 32));
+        if let Some(mut segment) = self.segment_with_room(words * 8) {
+            let address = Address(Address::IN_MEMORY | segment.number << 32 | (segment.used_bytes / 8) as u64);
+            for part in parts.iter().map(|part| bytemuck::cast_slice(part)) {
+                segment.map[segment.used_bytes..][..part.len()].copy_from_slice(part);
+                segment.used_bytes += part.len();
+            }
+            lock(&self.segments).open.push(segment);
+            return Ok(address);
         }
         let data = if let [only] = parts {
             only
@@ -74,22 +97,48 @@ impl Store {
             parts.iter().for_each(|part| joined.extend_from_slice(part));
             joined.as_slice()
         };
-        let file = self.file.get_or_init(|| tempfile::tempfile_in(self.context.scratch()));
-        let file = file.as_ref().map_err(|error| scratch_error(&self.context, error))?;
+        let file = self.file.get_or_init(|| tempfile::tempfile_in(self.context().scratch()));
+        let file = file.as_ref().map_err(|error| scratch_error(self.context(), error))?;
         let start = self.file_words.fetch_add(words as u64, Relaxed);
-        file.write_all_at(bytemuck::cast_slice(data), start * 8).map_err(|e| scratch_error(&self.context, &e))?;
+        file.write_all_at(bytemuck::cast_slice(data), start * 8).map_err(|e| scratch_error(self.context(), &e))?;
         Ok(Address(start))
     }
 
+    /// `None` once the budget is spent.
+    fn segment_with_room(&self, bytes: usize) -> Option<Segment> {
+        self.context().reserve(bytes).then_some(())?;
+        self.memory.bytes.fetch_add(bytes, Relaxed);
+        let mut segments = lock(&self.segments);
+        while let Some(segment) = segments.open.pop() {
+            if segment.map.len() - segment.used_bytes >= bytes {
+                return Some(segment);
+            }
+            segments.full.push(segment);
+        }
+        // A small spool, of which there may be many, should not cost a huge page.
+        let is_small = self.memory.bytes.load(Relaxed) < HUGE_PAGE_BYTES;
+        let map = MmapMut::map_anon(bytes.max(if is_small { HUGE_PAGE_BYTES } else { SEGMENT_BYTES })).ok()?;
+        #[cfg(target_os = "linux")]
+        if !is_small {
+            // Only a hint.
+            let _ = map.advise(memmap2::Advice::HugePage);
+        }
+        segments.count += 1;
+        Some(Segment { number: segments.count - 1, map, used_bytes: 0 })
+    }
+
     pub(super) fn seal(self) -> Sealed {
-        let memory = self.blocks.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
-        Sealed { memory, file: self.file.into_inner().and_then(Result::ok) }
+        let Segments { open, full: mut segments, .. } = std::mem::take(&mut *lock(&self.segments));
+        segments.extend(open);
+        segments.sort_unstable_by_key(|segment| segment.number);
+        Sealed { memory: self.memory, segments, file: self.file.into_inner().and_then(Result::ok) }
     }
 }
 
 /// A store that is only read, and so needs no lock.
 pub(super) struct Sealed {
-    memory: Blocks,
+    memory: Memory,
+    segments: Vec<Segment>,
     file: Option<File>,
 }
 
@@ -110,8 +159,8 @@ impl Sealed {
                 Ok(&buffer[..words])
             }
             _ => {
-                let block = &self.memory.blocks[((address.0 & !Address::IN_MEMORY) >> 32) as usize];
-                Ok(&block[address.0 as u32 as usize..][..words])
+                let segment = &self.segments[((address.0 & !Address::IN_MEMORY) >> 32) as usize];
+                Ok(bytemuck::cast_slice(&segment.map[address.0 as u32 as usize * 8..][..words * 8]))
             }
         }
     }

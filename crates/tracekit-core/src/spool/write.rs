@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use super::sort::Sorter;
-use super::{Page, Spool, header, length};
+use super::{Page, Records, Spool, header, length};
 use crate::ordered::lock;
 use crate::{EventKind, LocationId, Result};
 
@@ -91,7 +91,9 @@ impl<'a> Writer<'a> {
             let before = cuts.len();
             while !cut_pages(words, page_words, bucket, offset, &mut cuts) {
                 cuts.truncate(before);
-                self.sorter.sort(words, &mut self.spare);
+                let keys = Records::new(words).map(|record| record[0]);
+                let (least, greatest) = keys.fold((u64::MAX, 0), |span, key| (span.0.min(key), span.1.max(key)));
+                self.sorter.sort(words, least..=greatest, &mut self.spare);
                 words.copy_from_slice(&self.spare);
             }
             offset += words.len();

@@ -37,13 +37,9 @@ impl Lifter {
     /// Lifts everything at `now`, with each message end inside the call that it belongs to.
     fn lift_instant(&mut self, now: u64, batch: &mut Batch, findings: &mut Findings) -> Result<()> {
         self.instant.clear();
-        while self.records.peek()?.is_some_and(|record| record[0] == now) {
-            self.instant.extend_from_slice(self.records.next_record()?.unwrap_or_default());
-        }
+        take_instant(&mut self.records, now, |records| self.instant.extend_from_slice(records))?;
         self.instant_ends.clear();
-        while self.ends.peek()?.is_some_and(|record| record[0] == now) {
-            self.instant_ends.extend(self.ends.next_record()?.map(unpack_end));
-        }
+        take_instant(&mut self.ends, now, |ends| Records::new(ends).for_each(|end| self.instant_ends.push(unpack_end(end))))?;
         if self.instant_ends.len() > 1 {
             self.instant_ends.sort_by_key(|end| end.kind);
         }
@@ -103,13 +99,20 @@ impl Cursor for Lifter {
     fn fill(&mut self, batch: &mut Batch, findings: &mut Findings) -> Result<bool> {
         while !batch.is_full() {
             let next_end = self.ends.peek()?.map_or(u64::MAX, |record| record[0]);
-            while !batch.is_full() && self.records.peek()?.is_some_and(|record| record[0] < next_end) {
-                let record = self.records.next_record()?.unwrap_or_default();
+            let slab = self.records.peek_slab()?;
+            let mut lifted = 0;
+            for record in Records::new(slab) {
+                if record[0] >= next_end || batch.is_full() {
+                    break;
+                }
                 self.thread.end_state_before(record[0], batch);
                 self.thread.lift(record, batch, findings);
+                lifted += record.len();
             }
-            if batch.is_full() {
-                break;
+            let is_due = slab.get(lifted).map_or(slab.is_empty(), |&time| time >= next_end);
+            self.records.skip(lifted);
+            if !is_due {
+                continue;
             }
             if next_end == u64::MAX {
                 self.thread.finish(batch, findings);
@@ -118,6 +121,21 @@ impl Cursor for Lifter {
             self.lift_instant(next_end, batch, findings)?;
         }
         limits::check("nested calls", self.thread.stack.len() as u64, limits::CALL_DEPTH).map(|_| true)
+    }
+}
+
+/// Hands over the reader's next records at `now`, which may span slabs.
+#[inline(always)]
+fn take_instant(reader: &mut spool::Reader, now: u64, mut take: impl FnMut(&[u64])) -> Result<()> {
+    loop {
+        let slab = reader.peek_slab()?;
+        let words = Records::new(slab).take_while(|record| record[0] == now).map(<[u64]>::len).sum();
+        take(&slab[..words]);
+        let goes_on = words > 0 && words == slab.len();
+        reader.skip(words);
+        if !goes_on {
+            return Ok(());
+        }
     }
 }
 

@@ -250,11 +250,13 @@ impl Block {
         while at < self.length {
             lines += 1;
             let place = Place::Line(lines);
-            let visited =
-                record::parse(text, at, &mut self.pairs).map_err(Rejection::from).and_then(|(record, next)| {
+            let visited = match record::parse(text, at, &mut self.pairs) {
+                Ok((record, next)) => {
                     let (offset, findings) = (self.offset + at as u64, &mut self.findings);
                     visit(Line { record, text: &text[at..next], offset, place, findings }).map(|()| next)
-                });
+                }
+                Err(flaw) => Err(flaw.into()),
+            };
             match visited {
                 Ok(next) => at = next,
                 Err(Rejection::Failed(error)) => return Err(error.in_file(path)),

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracekit_core::spool::{Sorted, Spool, Writer, header};
-use tracekit_core::{Code, Detail, Findings, LocationId, Position, Result, Samples, limits, ordered};
+use tracekit_core::{Code, Detail, Findings, LocationId, Place, Position, Result, Samples, limits, ordered};
 
 use super::Reader;
 use super::body::{Block, Body, Line, Rejection};
@@ -102,7 +102,7 @@ pub(super) fn scan(reader: &Reader, detail: Detail) -> Result<Scanned> {
         |(block, _)| body.take(block, block_bytes, context),
         |(block, sorter)| {
             sorter.writer.restart(block.offset)?;
-            block.for_each_line(path, context, |line| sorter.add(line))?;
+            block.for_each_line(path, context, #[inline(always)] |line| sorter.add(line))?;
             sorter.writer.flush()
         },
         |(block, sorter)| {
@@ -143,7 +143,7 @@ impl<'a> Sorter<'a> {
                 let ([partition, _], begin) = (raw::partitions(trace.locate(object)?.1), trace.nanoseconds(begin)?);
                 let end = end.map_or(Ok(u64::MAX), |end| trace.nanoseconds(end))?;
                 if end == begin {
-                    self.dropped("state of no length", line);
+                    self.dropped("state of no length", line.place, line.findings);
                 } else if end < begin {
                     // COMPSs writes these when it merges the traces of its workers.
                     let position = Position::at(&self.reader.path, line.place);
@@ -162,16 +162,16 @@ impl<'a> Sorter<'a> {
                 let header = header(raw::COLLECTIVE, 5, u32::try_from(operation).unwrap_or(u32::MAX));
                 self.writer.push(partition, &[time, header, communicator, sent, received])?;
             }
-            Record::LateCommunicator => self.dropped("communicator line among the records", line),
+            Record::LateCommunicator => self.dropped("communicator line among the records", line.place, line.findings),
             Record::Comment | Record::Blank => {}
         }
         Ok(())
     }
 
     #[cold]
-    fn dropped(&self, what: &str, line: Line<'_>) {
+    fn dropped(&self, what: &str, place: Place, findings: &mut Findings) {
         if self.detail == Detail::Everything {
-            line.findings.note(Code::RecordDropped, what, Position::at(&self.reader.path, line.place));
+            findings.note(Code::RecordDropped, what, Position::at(&self.reader.path, place));
         }
     }
 

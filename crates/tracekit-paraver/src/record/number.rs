@@ -1,22 +1,29 @@
-//! Colon-separated integers, eight digits at a time.
+//! Colon-separated integers.
+//!
+//! One SIMD comparison finds where the next several fields end, so that their digits can be converted side by side,
+//! eight at a time. `wide` falls back to plain code on processors without SIMD.
+
+use wide::i8x16;
 
 use super::Flaw;
 
-/// Bytes that must follow the text, so that a word can be loaded at any digit.
-pub(crate) const PADDING: usize = 32;
-
-const POWERS_OF_TEN: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
+const WINDOW: usize = 64;
+/// Bytes that must follow the text, so that a window can be loaded at any digit.
+pub(crate) const PADDING: usize = WINDOW + 1;
 
 /// The rest of a line, from the colon before the next field.
 pub(super) struct Fields<'a> {
     text: &'a [u8],
     at: usize,
+    window: usize,
+    /// A bit for each byte of the window that follows `at` and is not a digit.
+    ends: u64,
 }
 
 impl<'a> Fields<'a> {
     #[inline(always)]
     pub(super) fn new(text: &'a [u8], at: usize) -> Self {
-        Self { text, at }
+        Self { text, at, window: 0, ends: 0 }
     }
 
     #[inline(always)]
@@ -51,42 +58,43 @@ impl<'a> Fields<'a> {
         if self.text[self.at] == b'\n' { Ok(self.at + 1) } else { untidy_end_of_line(self.text, self.at) }
     }
 
-    /// A colon and one to fifteen digits.
+    /// A colon and one to sixteen digits.
     #[inline(always)]
     fn usual(&mut self) -> Option<u64> {
-        let bytes: &[u8; 17] = self.text.get(self.at..)?.first_chunk()?;
-        let word = |at: usize| u64::from_le_bytes(std::array::from_fn(|index| bytes[at + index]));
-        let (high, count) = leading_digits(word(1));
-        if bytes[0] != b':' || count == 0 {
+        if self.ends == 0 {
+            self.window = self.at + 1;
+            self.ends = non_digits(self.text.get(self.window..)?.first_chunk()?);
+        }
+        let end = self.window + self.ends.trailing_zeros() as usize;
+        let (count, bytes) = (end - self.at - 1, self.text.get(self.at..self.at + 17)?);
+        if bytes[0] != b':' || !(1..=16).contains(&count) || self.ends == 0 {
             return None;
         }
-        if count < 8 {
-            self.at += 1 + count;
-            return Some(value_of(high << (64 - 8 * count)));
-        }
-        let (low, count) = leading_digits(word(9));
-        if count == 8 {
-            return None;
-        }
-        self.at += 9 + count;
-        // Two shifts, because one of 64 bits would overflow when there is no ninth digit.
-        Some(value_of(high) * POWERS_OF_TEN[count] + value_of(low << 8 << (56 - 8 * count)))
+        let digits = |at: usize| u64::from_le_bytes(*bytes[at..].first_chunk().unwrap_or(&[0; 8])) & 0x0F0F_0F0F_0F0F_0F0F;
+        (self.at, self.ends) = (end, self.ends & (self.ends - 1));
+        Some(match count {
+            ..=8 => value_of(digits(1) << (64 - 8 * count)),
+            _ => value_of(digits(1) << (128 - 8 * count)) * 100_000_000 + value_of(digits(count - 7)),
+        })
     }
 
     #[inline(always)]
     fn unusual(&mut self) -> Result<(bool, u64), Flaw> {
         let (negative, bits, end) = signed_or_long(self.text, self.at)?;
-        self.at = end;
+        (self.at, self.ends) = (end, 0);
         Ok((negative, bits))
     }
 }
 
-/// The bytes as digit values, and how many of them, from the first, are digits.
 #[inline(always)]
-fn leading_digits(word: u64) -> (u64, usize) {
-    let digits = word ^ 0x3030_3030_3030_3030;
-    let others = (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080;
-    (digits, others.trailing_zeros() as usize / 8)
+fn non_digits(window: &[u8; WINDOW]) -> u64 {
+    let mut bits = 0;
+    for (index, bytes) in window.as_chunks::<16>().0.iter().enumerate() {
+        // Moves '0' to the least signed byte, so that one comparison checks both bounds.
+        let shifted = i8x16::from(bytemuck::cast::<_, [i8; 16]>(*bytes)) + i8x16::splat(0x50);
+        bits |= u64::from(shifted.simd_gt(i8x16::splat(i8::MIN + 9)).to_bitmask()) << (16 * index);
+    }
+    bits
 }
 
 /// Joins eight digit values, the most significant in the lowest byte, into pairs, fours and then one number.

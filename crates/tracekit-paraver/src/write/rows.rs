@@ -38,8 +38,8 @@ impl Head {
         self.0 as u32 & 0xFF_FFFF
     }
 
-    pub(super) fn state(self) -> u64 {
-        self.0 >> 24 & 0xFF
+    pub(super) fn state(self) -> usize {
+        (self.0 >> 24) as u8 as usize
     }
 
     pub(super) fn state_length(self) -> u64 {
