@@ -102,14 +102,16 @@ function waitsSection({ waits, waiting_ns, mpi_ns }) {
   ];
 }
 
-function criticalPathSection({ critical_path, critical_path_ns }) {
+function criticalPathSection({ critical_path, critical_path_ns, timelines }) {
   if (critical_path.total === 0) return [paragraph("The trace takes no time.")];
   const rows = critical_path.rows.filter((row, index) => index === 0 || row.time_ns >= critical_path_ns / 1000);
   const bar = ({ time_ns, excess_ns }) =>
     meter(critical_path.rows[0].time_ns, ["", 0, time_ns - excess_ns], ["excess", time_ns - excess_ns, time_ns]);
+  const isShort = critical_path_ns < 0.98 * timelines.measured.span_ns;
+  const rest = isShort ? "The rest of the run lies before its first event or after its last." : "";
   const outside = rows.some((row) => row.region === "(no region)") ? "(no region) is the time outside every traced call." : "";
   return [
-    paragraph(`The chain of activity that never waits, and so decides the run time, is ${duration(critical_path_ns)} long.`),
+    paragraph(`The chain of activity that never waits, and so decides the run time, is ${duration(critical_path_ns)} long. ${rest}`),
     table(rows, [
       ["Region", "name", (row) => row.region],
       ["On the path", "number", (row) => duration(row.time_ns)],

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use tracekit_analysis::Profile;
 use tracekit_core::activity::{self, ActivityTracker, RUNNING};
-use tracekit_core::{Definitions, EventKind, LocationId, LocationKind, MpiCall, Region, RegionId, RegionRole};
+use tracekit_core::{Definitions, EventKind, LocationId, LocationKind, MpiCall, Region, RegionRole};
 
 use crate::text::clip;
 
@@ -123,7 +123,8 @@ impl Labels {
 pub(crate) struct Labeller<'a> {
     labels: &'a Labels,
     tracker: ActivityTracker<'a>,
-    stack: Vec<RegionId>,
+    /// The labels of the open calls.
+    stack: Vec<u16>,
     /// The label of the current state, in a format that has states.
     state: Option<u16>,
 }
@@ -139,7 +140,7 @@ impl<'a> Labeller<'a> {
     pub(crate) fn after(&mut self, kind: &EventKind<'_>) -> u16 {
         self.tracker.observe(kind);
         match *kind {
-            EventKind::Enter(region) => self.stack.push(region),
+            EventKind::Enter(region) => self.stack.push(self.labels.by_region[region.index()]),
             EventKind::Leave(_) => drop(self.stack.pop()),
             EventKind::State(None) => self.state = Some(Activity::Absent as u16),
             EventKind::State(Some(state)) => {
@@ -148,13 +149,12 @@ impl<'a> Labeller<'a> {
             }
             _ => {}
         }
-        let of_region = |region: &RegionId| self.labels.by_region[region.index()];
-        let innermost = || self.stack.last().map(of_region);
+        let innermost = || self.stack.last().copied();
         let is_useful = |&label: &u16| self.labels.is_useful(label);
         match (self.state, self.tracker.current()) {
             (Some(running), _) if is_useful(&running) => innermost().filter(is_useful).unwrap_or(running),
             (_, activity::Activity::Flushing | activity::Activity::Untraced) => Activity::Tracer as u16,
-            (_, activity::Activity::Mpi(call)) => of_region(&call),
+            (_, activity::Activity::Mpi(call)) => self.labels.by_region[call.index()],
             (Some(state), _) => state,
             (None, activity::Activity::Idle) => Activity::Idle as u16,
             (None, _) => innermost().unwrap_or(Activity::Computing as u16),

@@ -230,14 +230,16 @@ impl Observer for Painter<'_> {
 
     fn observe(&mut self, batch: &Batch) -> Result<()> {
         let Some(stroke) = &mut self.stroke else { return Ok(()) };
+        let Canvas { labels, span: Span { start_ns, .. }, .. } = self.canvas;
+        let mut latest = stroke.latest;
         for event in batch.iter() {
-            let time = event.time.saturating_sub(self.canvas.span.start_ns);
-            let label = stroke.labeller.after(&event.kind);
+            let (time, label) = (event.time.saturating_sub(start_ns), stroke.labeller.after(&event.kind));
             if label != stroke.label {
-                stroke.change(self.canvas.labels, time, label);
+                stroke.change(labels, time, label);
             }
-            stroke.latest = Some(time);
+            latest = Some(time);
         }
+        stroke.latest = latest;
         Ok(())
     }
 

@@ -21,8 +21,9 @@ pub(crate) struct Track {
     budget_bytes: usize,
     /// The step is two to this power.
     shift: u32,
-    /// Never empty. The last one has not ended.
     runs: Vec<Run>,
+    /// The next sample to take, and its label so far.
+    next: Run,
 }
 
 #[derive(Serialize)]
@@ -35,13 +36,22 @@ pub(crate) struct EncodedTrack {
 impl Track {
     /// Begins with label 0. The budget must hold a few runs.
     pub(crate) fn new(budget_bytes: usize) -> Self {
-        Self { budget_bytes, shift: 0, runs: vec![Run { first_sample: 0, label: 0 }] }
+        Self { budget_bytes, shift: 0, runs: Vec::new(), next: Run { first_sample: 0, label: 0 } }
     }
 
     /// Times must not decrease.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn change(&mut self, time: u64, label: u16) {
-        self.push(Run { first_sample: (time + (1 << self.shift) - 1) >> self.shift, label });
+        // In a long trace, most changes are overwritten before the next sample.
+        if time > self.next.first_sample << self.shift {
+            self.advance(time);
+        }
+        self.next.label = label;
+    }
+
+    fn advance(&mut self, time: u64) {
+        self.push(self.next);
+        self.next.first_sample = (time + (1 << self.shift) - 1) >> self.shift;
         if self.runs.len() * LEAST_RUN_BYTES > self.budget_bytes {
             self.coarsen();
         }
@@ -58,13 +68,16 @@ impl Track {
     #[cold]
     fn coarsen(&mut self) {
         self.shift += 1;
-        for run in std::mem::take(&mut self.runs) {
+        self.next.first_sample = self.next.first_sample.div_ceil(2);
+        let room = Vec::with_capacity(self.runs.capacity());
+        for run in std::mem::replace(&mut self.runs, room) {
             self.push(Run { first_sample: run.first_sample.div_ceil(2), ..run });
         }
     }
 
     /// The last change must have been to label 0.
     pub(crate) fn encode(mut self) -> EncodedTrack {
+        self.push(self.next);
         loop {
             let (mut bytes, mut buffer) = (Vec::new(), [0; 10]);
             for [run, next] in self.runs.array_windows() {
