@@ -4,7 +4,7 @@ use super::{Few, Fixed, IdMap, Text, Typed, records};
 
 records! {
     /// A record of the archive's definition file.
-    GlobalDefinition;
+    GlobalDefinition, sized by Actual;
     5 ClockProperties { timer_resolution: u64, global_offset: u64, trace_length: u64, realtime_timestamp: Option<u64> }
     6 Paradigm { paradigm: u8, name: u32, paradigm_class: u8 }
     7 ParadigmProperty { paradigm: u8, property: u8, value: Typed }
@@ -62,14 +62,14 @@ records! {
 
 records! {
     /// A record of a location's definition file. It may also hold global kinds, from id 10, which no event needs.
-    LocalDefinition;
+    LocalDefinition, sized by Actual;
     5 MappingTable { mapping_type: u8, id_map: IdMap }
     6 ClockOffset { time: Fixed, offset: i64, standard_deviation: Fixed }
 }
 
 records! {
     /// A record of the marker file, where analysts and tools annotate a trace.
-    MarkerRecord;
+    MarkerRecord, sized by WorstCase;
     5 MarkerKind { id: u32, group: Text, category: Text, severity: u8 }
     6 Marker { time: u64, duration: u64, kind: u32, scope: u8, scope_id: u64, text: Text }
 }

@@ -4,7 +4,7 @@ use super::{Few, Fixed, Typed, records};
 
 records! {
     /// An event, or the attribute list of the next one.
-    Event;
+    Event, sized by WorstCase;
     6 AttributeList { attributes: Vec<(u32, Typed)> }
     10 BufferFlush { stop_time: Fixed }
     11 MeasurementOnOff { measurement_mode: u8 }

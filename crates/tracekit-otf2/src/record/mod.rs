@@ -94,6 +94,8 @@ impl<R: Record> Encode for R {
 
 /// Any record of one kind of file.
 pub trait Family: Encode + Sized {
+    const SIZING: Sizing;
+
     /// The record's name, if this version knows it.
     fn name(id: u8) -> Option<&'static str>;
 
@@ -143,7 +145,7 @@ macro_rules! records {
     (@has_length bare) => { false };
     (
         $(#[$doc:meta])*
-        $family:ident;
+        $family:ident, sized by $sizing:ident;
         $($id:literal $name:ident $($bare:ident)? { $($field:ident: $type:ty),* $(,)? })*
     ) => {
         $(
@@ -205,6 +207,8 @@ macro_rules! records {
         }
 
         impl $crate::record::Family for $family {
+            const SIZING: $crate::record::Sizing = $crate::record::Sizing::$sizing;
+
             fn name(id: u8) -> Option<&'static str> {
                 match id {
                     $($id => Some(stringify!($name)),)*

@@ -22,7 +22,8 @@ fn of_any_age<F: Generate>() -> impl Strategy<Value = F> {
     prop_oneof![F::strategy(Age::Oldest), F::strategy(Age::Newest)]
 }
 
-fn assert_round_trip<F: Family + Generate + PartialEq>(known: F, sizing: Sizing) {
+fn assert_round_trip<F: Family + Generate + PartialEq>(known: F) {
+    let sizing = F::SIZING;
     let record = Whole { known, unknown: &[] };
     for order in [ByteOrder::Little, ByteOrder::Big] {
         let bytes = encoded(&record, order, sizing);
@@ -37,12 +38,12 @@ proptest! {
 
     #[test]
     fn events_round_trip(record in of_any_age::<Event>()) {
-        assert_round_trip(record, Sizing::WorstCase);
+        assert_round_trip(record);
     }
 
     #[test]
     fn global_definitions_round_trip(record in of_any_age::<GlobalDefinition>()) {
-        assert_round_trip(record, Sizing::Actual);
+        assert_round_trip(record);
     }
 
     #[test]
@@ -60,8 +61,8 @@ proptest! {
 
     #[test]
     fn local_definitions_and_markers_round_trip(local in of_any_age::<LocalDefinition>(), marker in of_any_age::<MarkerRecord>()) {
-        assert_round_trip(local, Sizing::Actual);
-        assert_round_trip(marker, Sizing::Actual);
+        assert_round_trip(local);
+        assert_round_trip(marker);
     }
 }
 

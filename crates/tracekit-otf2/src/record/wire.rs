@@ -206,9 +206,9 @@ fn significant_bytes(value: u64, all_ones: bool) -> usize {
 /// How libotf2 estimates a compressed integer before writing it. Estimates decide where chunks end.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Sizing {
-    /// In event files.
+    /// In event and marker files.
     WorstCase,
-    /// In the other files.
+    /// In definition files.
     Actual,
 }
 

@@ -63,6 +63,11 @@ fn without_old_fields(mut record: GlobalDefinition) -> GlobalDefinition {
     record
 }
 
+/// libotf2 opens no file of a location whose id means "undefined".
+fn is_usable(record: &GlobalDefinition) -> bool {
+    !matches!(record, GlobalDefinition::Location(Location { id: u64::MAX, .. }))
+}
+
 /// libotf2 writes no empty list, and refuses an attribute that occurs twice.
 fn attribute_list() -> impl Strategy<Value = AttributeList> {
     let attributes = prop::collection::btree_map(u32::strategy(Age::Newest), Typed::strategy(Age::Newest), 1..20);
@@ -97,10 +102,9 @@ proptest! {
 
     #[test]
     fn both_read_the_same_global_definitions(global in prop::collection::vec(GlobalDefinition::strategy(Age::Newest), 600)) {
-        let global: Vec<_> = global.into_iter().map(without_old_fields).collect();
         let mut records = Records::with_ranks(1);
         let first = records.global.len();
-        records.global.extend(global.iter().cloned());
+        records.global.extend(global.into_iter().filter(is_usable).map(without_old_fields));
         let locations = records.global.iter().filter_map(|record| match record {
             GlobalDefinition::Location(location) => Some(location.id),
             _ => None,

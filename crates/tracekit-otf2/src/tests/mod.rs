@@ -17,7 +17,7 @@ use crate::read::{DEFINITIONS, EVENTS, Layout};
 use crate::record::codes::{group, location_group_type, location_type, paradigm, role};
 use crate::record::definitions::*;
 use crate::record::events::{AttributeList, Enter, Event, Leave};
-use crate::record::{Anchor, ByteOrder, Text, UNDEFINED};
+use crate::record::{Anchor, ByteOrder, Family, Text, UNDEFINED};
 use crate::write::ChunkWriter;
 
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -149,9 +149,9 @@ impl Records {
         Saved { layout, _folder: folder }
     }
 
-    fn save_definitions(&self, path: &Path, records: &[impl crate::record::Encode]) {
+    fn save_definitions<F: Family>(&self, path: &Path, records: &[F]) {
         let mut file = ChunkWriter::create(path, CHUNK_BYTES, self.order).unwrap();
-        records.iter().for_each(|record| file.definition(record).unwrap());
+        records.iter().for_each(|record| file.record(record, F::SIZING).unwrap());
         file.finish().unwrap();
     }
 }

@@ -33,8 +33,12 @@ impl ChunkWriter {
     }
 
     pub fn definition(&mut self, record: &impl Encode) -> Result<()> {
-        self.make_room(record.room(Sizing::Actual))?;
-        record.write(Sizing::Actual, &mut self.chunk);
+        self.record(record, Sizing::Actual)
+    }
+
+    pub fn record(&mut self, record: &impl Encode, sizing: Sizing) -> Result<()> {
+        self.make_room(record.room(sizing))?;
+        record.write(sizing, &mut self.chunk);
         Ok(())
     }
 

@@ -146,7 +146,7 @@ impl Copier<'_> {
         let mut writer = ChunkWriter::create(staged, file.chunk_bytes(), self.order(Some(&file)))?;
         file.for_each_definition(self.context, findings, |mut record: Whole<'_, F>, _, _| {
             edit(&mut record.known);
-            writer.definition(&record)
+            writer.record(&record, F::SIZING)
         })?;
         writer.finish().map(drop)
     }
