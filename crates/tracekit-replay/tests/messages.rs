@@ -220,5 +220,5 @@ fn values_that_make_no_sense_are_refused() {
     {
         assert_eq!(program.replay(&network).unwrap_err().kind(), ErrorKind::InvalidArgument, "{network:?}");
     }
-    assert_eq!(program.replay(&ideal().bandwidth(1e-290)).unwrap_err().kind(), ErrorKind::Limit);
+    assert_eq!(program.replay(&ideal().cpu_ratio(1e-290)).unwrap_err().kind(), ErrorKind::Limit);
 }

@@ -6,8 +6,8 @@ mod translate;
 
 use tracekit_core::activity::UsefulClock;
 use tracekit_core::matcher::{Matcher, Recorder};
-use tracekit_core::spool::{self, Spool, Writer};
-use tracekit_core::{Code, EventKind, Findings, LocationId, LocationKind, Position, Result, Timeline};
+use tracekit_core::spool::{self, Records, Spool, Writer};
+use tracekit_core::{Code, Event, EventKind, Findings, LocationId, LocationKind, Position, Result, Timeline};
 
 use self::groups::Claim;
 pub(crate) use self::groups::Groups;
@@ -143,7 +143,9 @@ impl Reading<'_> {
         sink.rank = rank;
         sink.tape.begin_rank(rank)?;
         timeline.scan(location, |batch| {
-            for event in batch.iter() {
+            // Unpacking here, and not in an iterator, lets the compiler branch on each event's kind only once.
+            for record in Records::new(batch.words()) {
+                let event = Event::unpack(record);
                 useful.observe(&event);
                 translator.observe(&event, recorder.observe(&event)?, sink)?;
                 latest = Some(event.time);

@@ -133,7 +133,8 @@ impl<'a> Translator<'a> {
                 Some(MpiCall::File) => self.leave_file(time),
                 Some(_) => self.leave(time, sink)?,
             },
-            _ if self.open.is_empty() => self.outside_calls(event, ordinal, sink)?,
+            EventKind::Mark | EventKind::Samples(_) | EventKind::Flush(_) | EventKind::Tracing(_) => {}
+            _ if self.open.is_empty() => self.outside_calls(*event, ordinal, sink)?,
             _ => self.communicate(event, ordinal, sink)?,
         }
         self.latest = time;
@@ -244,11 +245,11 @@ impl<'a> Translator<'a> {
         self.emit(Op::Collective { seat: INIT_BARRIER, part }, sink)
     }
 
-    #[inline(never)]
-    fn outside_calls(&mut self, event: &Event<'_>, ordinal: Option<u64>, sink: &mut impl Sink) -> Result<()> {
+    #[cold]
+    fn outside_calls(&mut self, event: Event<'_>, ordinal: Option<u64>, sink: &mut impl Sink) -> Result<()> {
         if !is_call_by_itself(&event.kind) {
             self.compute_until(event.time);
-            return self.communicate(event, ordinal, sink);
+            return self.communicate(&event, ordinal, sink);
         }
         let call = match event.kind {
             EventKind::Collective(Collective { operation, request: None, .. }) => MpiCall::Collective(operation),
@@ -260,7 +261,7 @@ impl<'a> Translator<'a> {
             self.result.findings.note(Code::Assumption, detail, Position::Event(self.location, event.time));
         }
         self.enter(call, None, event.time);
-        self.communicate(event, ordinal, sink)?;
+        self.communicate(&event, ordinal, sink)?;
         self.leave(event.time, sink)
     }
 

@@ -26,8 +26,11 @@ pub(crate) struct Spread {
 impl<'a> Machine<'a> {
     pub fn new(network: &'a Network, ranks: usize) -> Result<Self> {
         let is_quantity = |value: f64| value.is_finite() && value.is_sign_positive();
-        if !is_quantity(network.inter.ns_per_byte) || !is_quantity(network.intra.ns_per_byte) {
-            return Err(Error::invalid("a bandwidth must be greater than zero"));
+        if ![network.inter, network.intra]
+            .iter()
+            .all(|level| is_quantity(level.ns_per_byte) && level.ns_per_byte <= 1e9)
+        {
+            return Err(Error::invalid("a bandwidth must be at least one byte per second"));
         }
         let burst_scale = if network.cpu_ratio == 0.0 { 0.0 } else { network.cpu_ratio.recip() };
         if !is_quantity(burst_scale) {

@@ -238,7 +238,9 @@ impl<'a> Fabric<'a> {
         let job = &mut self.jobs[loser as usize];
         job.holds[OUT] = false;
         if let Some([_, destination]) = job.ports {
-            self.ports[destination].queues[IN].retain(|&queued| queued != loser);
+            // From the back, where it usually is: the queue is as long as the senders to one node are many.
+            let queue = &mut self.ports[destination].queues[IN];
+            queue.iter().rposition(|&queued| queued == loser).and_then(|at| queue.remove(at));
         }
         self.ports[port].queues[OUT].push_front(loser);
     }

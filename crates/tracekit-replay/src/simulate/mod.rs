@@ -28,8 +28,6 @@ use crate::tape::TapeReader;
 /// With this many messages and parts of collectives outstanding, beyond a few for each rank, a rank that adds one
 /// lets the others catch up. That bounds memory where a sender never has to wait.
 const BACKLOG: usize = 1 << 16;
-/// Progress is reported after this many turns.
-const TURNS_PER_REPORT: u32 = 1 << 16;
 
 pub(crate) struct Outcome {
     /// By rank, from the start of the timeline.
@@ -171,7 +169,6 @@ struct Simulation<'a> {
 
 impl Simulation<'_> {
     fn run(&mut self, timeline: &Timeline, mut log: Option<&mut Writer<'_>>) -> Result<()> {
-        let mut turns = 0_u32;
         while self.unfinished > 0 {
             if let Some(rank) = self.ready.pop_front() {
                 self.stalls.has_run(rank);
@@ -180,10 +177,6 @@ impl Simulation<'_> {
                 self.happen(now, happening);
             } else {
                 self.resolve_stall(timeline)?;
-            }
-            turns = turns.wrapping_add(1);
-            if turns.is_multiple_of(TURNS_PER_REPORT) {
-                timeline.context().progress().advance(0)?;
             }
         }
         Ok(())
