@@ -6,7 +6,10 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use tempfile::TempDir;
 use tracekit_core::staging::Destination;
-use tracekit_core::{Batch, Code, Collective, CollectiveOp, CommId, Context, Detail, ErrorKind, EventKind, Findings, Input, LocationId, Members, Metric, MetricKind, Root, Timeline, Value, ValueType};
+use tracekit_core::{
+    Batch, Code, Collective, CollectiveOp, CommId, Context, Detail, ErrorKind, EventKind, Findings, Input, LocationId,
+    Members, Metric, MetricKind, Root, Timeline, Value, ValueType,
+};
 use tracekit_otf2::Reader;
 use tracekit_testkit::{Facts, Script, Shape, proptest_config, valid_trace, with_threads};
 
@@ -51,10 +54,12 @@ fn states_labels_and_event_types_survive_and_increments_become_totals() {
     let mut script = Script::with_ranks(1);
     let labels = Arc::new([(0, "End".to_owned()), (u64::MAX, "a; b".to_owned())].into());
     let phase = Metric { labels, event_type: Some(7000), ..Metric::new("phase", MetricKind::Typed, ValueType::Signed) };
-    let cycles = Metric { event_type: Some(42_000_059), ..Metric::new("cycles", MetricKind::Increment, ValueType::Unsigned) };
+    let cycles =
+        Metric { event_type: Some(42_000_059), ..Metric::new("cycles", MetricKind::Increment, ValueType::Unsigned) };
     let [phase_id, cycles_id] = [&phase, &cycles].map(|metric| script.definitions.add_metric(metric.clone()));
     let script = script.rank(0, |thread| {
-        let thread = thread.state(0, Some(1)).sample(0, phase_id, Value::Signed(-1)).sample(0, cycles_id, Value::Unsigned(5));
+        let thread =
+            thread.state(0, Some(1)).sample(0, phase_id, Value::Signed(-1)).sample(0, cycles_id, Value::Unsigned(5));
         thread.state(10, None).state(15, Some(0)).sample(20, cycles_id, Value::Unsigned(7)).state(20, None)
     });
     let back = trip(&script);
@@ -68,7 +73,8 @@ fn operations_without_requests_get_them_and_complete_in_the_likely_wait() {
     let script = Script::with_ranks(2).rank(0, |thread| {
         let send = EventKind::Send(thread.transfer(1, 0, 8, None));
         let thread = thread.enter(0, "MPI_Isend").event(0, send).leave(1, "MPI_Isend");
-        let thread = thread.collective((2, 3), "MPI_Ibarrier", None, 0, None).call((4, 5), "MPI_Wait").call((6, 7), "MPI_Wait");
+        let thread =
+            thread.collective((2, 3), "MPI_Ibarrier", None, 0, None).call((4, 5), "MPI_Wait").call((6, 7), "MPI_Wait");
         thread.collective((8, 9), "MPI_Ibarrier", None, 0, None).mark(10)
     });
     let trip = trip(&script);
@@ -86,7 +92,10 @@ fn operations_without_requests_get_them_and_complete_in_the_likely_wait() {
 fn a_neighbourhood_collective_keeps_its_operation() {
     let mut script = Script::with_ranks(1);
     let thread = script.thread(0, 0).collective((0, 1), "MPI_Neighbor_alltoallv", None, 8, None);
-    thread.collective((1, 2), "MPI_Alltoallv", None, 8, None).collective((2, 3), "MPI_Ineighbor_allgather", None, 8, Some(1)).wait((3, 4), 1);
+    thread
+        .collective((1, 2), "MPI_Alltoallv", None, 8, None)
+        .collective((2, 3), "MPI_Ineighbor_allgather", None, 8, Some(1))
+        .wait((3, 4), 1);
     assert_eq!(Facts::of(&trip(&script).back), Facts::of(&script.timeline()));
 }
 
@@ -109,7 +118,9 @@ fn messages_survive_on_intercommunicators_and_beyond_the_world() {
     script.definitions.communicators[0].members = Members::Ranks(vec![0, 1]);
     let inter = script.definitions.add_communicator("inter", Members::Inter(vec![3, 0], vec![2, 1]));
     let alone = script.definitions.add_communicator("self", Members::EachAlone);
-    for (time, (on, from, to)) in (0..).zip([(CommId::WORLD, 0, 1), (CommId::WORLD, 3, 0), (inter, 0, 1), (inter, 2, 3), (alone, 2, 2)]) {
+    for (time, (on, from, to)) in
+        (0..).zip([(CommId::WORLD, 0, 1), (CommId::WORLD, 3, 0), (inter, 0, 1), (inter, 2, 3), (alone, 2, 2)])
+    {
         script.thread(from, 0).on(on).send((time, time), to, 0, 8);
         script.thread(to, 0).on(on).recv((time, time), from, 0, 8);
     }
@@ -119,20 +130,28 @@ fn messages_survive_on_intercommunicators_and_beyond_the_world() {
 
 #[test]
 fn what_otf2_cannot_hold_is_counted() {
-    let script = Script::with_ranks(2).communicator(&[0]).rank(0, |thread| {
-        thread.call((0, 1), "a\0b").send((1, 2), 1, 1 << 32, 8).on(CommId(1)).send((2, 3), 1, 0, 8)
-    });
+    let script = Script::with_ranks(2)
+        .communicator(&[0])
+        .rank(0, |thread| thread.call((0, 1), "a\0b").send((1, 2), 1, 1 << 32, 8).on(CommId(1)).send((2, 3), 1, 0, 8));
     let written = trip(&script).written;
-    assert_eq!([Code::NameChanged, Code::ValueChanged, Code::PeerOutsideCommunicator].map(|code| written.count(code)), [1; 3]);
+    assert_eq!(
+        [Code::NameChanged, Code::ValueChanged, Code::PeerOutsideCommunicator].map(|code| written.count(code)),
+        [1; 3]
+    );
 }
 
 #[test]
 fn a_flush_keeps_its_end_even_chunks_later() {
     let mut script = Script::with_ranks(1);
-    script.thread(0, 0).event(1, EventKind::Flush(true)).event(2, EventKind::Flush(false)).event(3, EventKind::Flush(true));
+    script
+        .thread(0, 0)
+        .event(1, EventKind::Flush(true))
+        .event(2, EventKind::Flush(false))
+        .event(3, EventKind::Flush(true));
     (2..50_000).for_each(|call| drop(script.thread(0, 0).call((2 * call, 2 * call + 1), "f")));
     script.thread(0, 0).event(200_000, EventKind::Flush(false));
-    let flushes = picked_events(&trip(&script).back, 0, |time, kind| matches!(kind, EventKind::Flush(_)).then_some(time));
+    let flushes =
+        picked_events(&trip(&script).back, 0, |time, kind| matches!(kind, EventKind::Flush(_)).then_some(time));
     assert_eq!(flushes, [1, 2, 3, 200_000]);
 }
 
@@ -141,7 +160,10 @@ fn output_does_not_depend_on_the_threads() {
     let anchor = tracekit_testkit::testdata("otf2/eztrace-zoo/eztrace_log.otf2");
     let [one, five] = [1, 5].map(|threads| {
         let folder = tempfile::tempdir().unwrap();
-        let (output, timeline) = (folder.path().join("x.otf2"), Reader::open(&anchor, &Context::default()).unwrap().timeline(Detail::Everything).unwrap());
+        let (output, timeline) = (
+            folder.path().join("x.otf2"),
+            Reader::open(&anchor, &Context::default()).unwrap().timeline(Detail::Everything).unwrap(),
+        );
         with_threads(threads, || tracekit_otf2::write(&timeline, &Destination::new(&output))).unwrap();
         let files = Reader::open(&output, &Context::default()).unwrap().metadata().unwrap().files;
         files.iter().map(|file| fs::read(file).unwrap()).collect::<Vec<_>>()
@@ -153,7 +175,9 @@ fn output_does_not_depend_on_the_threads() {
 fn a_name_that_libotf2_could_not_open_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     for name in ["x", "x.def", ".otf2", "..otf2", "...otf2"] {
-        let error = tracekit_otf2::write(&Script::with_ranks(1).timeline(), &Destination::new(folder.path().join(name))).unwrap_err();
+        let error =
+            tracekit_otf2::write(&Script::with_ranks(1).timeline(), &Destination::new(folder.path().join(name)))
+                .unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidArgument, "{name}");
     }
 }

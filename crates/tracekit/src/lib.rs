@@ -56,20 +56,29 @@ pub use format::Format;
 pub use info::Info;
 pub use messages::{Message, Messages};
 pub use open::OpenOptions;
-// Each of these modules lists its own exports.
-#[allow(unused_imports)]
-pub use replay::*;
+pub use replay::Replayer;
 #[cfg(feature = "report")]
-#[allow(unused_imports)]
-pub use report::*;
+pub use report::{Report, ReportOptions};
 pub use save::{SaveOptions, Saved};
 pub use selection::Selection;
 #[cfg(feature = "arrow")]
-pub use tables::*;
+pub use tables::Batches;
 pub use trace::Trace;
-pub use tracekit_analysis::{MessageMatrix, PairTraffic, Profile, RankProfile, RegionProfile, StateProfile};
+pub use tracekit_analysis::{
+    CriticalRegion, MessageMatrix, PairTraffic, Profile, RankProfile, RankTime, RankWaits, RegionProfile, StateProfile,
+    Wait, WaitKind, Waits,
+};
+#[cfg(feature = "arrow")]
+pub use tracekit_arrow::{MessageEnd, Table, arrow_array, arrow_schema};
 pub use tracekit_core::{
     Error, ErrorKind, Finding, FindingDetail, LocationKind, MetricKind, Place, Progress, Result, Severity, Value,
 };
-#[allow(unused_imports)]
-pub use waits::*;
+pub use tracekit_replay::{
+    CollectiveModel, Efficiency, MpiEfficiency, Network, OpenMpEfficiency, RankReplay, Replay, ReplayOptions,
+    Scalability, Scaling,
+};
+
+/// Compiles the README's example.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

@@ -4,13 +4,9 @@ use std::fmt;
 
 use tracekit_core::Detail;
 use tracekit_replay::Program;
-pub use tracekit_replay::{
-    CollectiveModel, Efficiency, MpiEfficiency, Network, OpenMpEfficiency, RankReplay, Replay, ReplayOptions,
-    Scalability, Scaling,
-};
 
 use crate::trace::Origin;
-use crate::{Result, Trace};
+use crate::{Network, Replay, ReplayOptions, Result, Trace};
 
 impl Trace {
     /// Simulates the run on `network`, as Dimemas does, and gives the POP efficiencies of the measured run.

@@ -3,12 +3,11 @@
 use std::fmt;
 use std::ops::Range;
 
-pub use tracekit_arrow::{MessageEnd, Table, arrow_array, arrow_schema};
 use tracekit_core::{Detail, Timeline};
 
-use self::arrow_array::{RecordBatch, RecordBatchReader};
-use self::arrow_schema::{ArrowError, SchemaRef};
-use crate::{Finding, Result, Trace};
+use crate::arrow_array::{RecordBatch, RecordBatchReader};
+use crate::arrow_schema::{ArrowError, SchemaRef};
+use crate::{Finding, MessageEnd, Result, Table, Trace};
 
 /// The rows of a table, as a [`RecordBatchReader`].
 ///

@@ -1,9 +1,8 @@
 //! Wait states and the critical path.
 
-pub use tracekit_analysis::{CriticalRegion, RankTime, RankWaits, Wait, WaitKind, Waits};
 use tracekit_core::Detail;
 
-use crate::{Result, Trace};
+use crate::{Result, Trace, Waits};
 
 impl Trace {
     /// Where ranks waited for each other, and the critical path, from the measured times.

@@ -39,7 +39,9 @@ impl Lifter {
         self.instant.clear();
         take_instant(&mut self.records, now, |records| self.instant.extend_from_slice(records))?;
         self.instant_ends.clear();
-        take_instant(&mut self.ends, now, |ends| Records::new(ends).for_each(|end| self.instant_ends.push(unpack_end(end))))?;
+        take_instant(&mut self.ends, now, |ends| {
+            Records::new(ends).for_each(|end| self.instant_ends.push(unpack_end(end)))
+        })?;
         if self.instant_ends.len() > 1 {
             self.instant_ends.sort_by_key(|end| end.kind);
         }

@@ -102,7 +102,12 @@ pub(super) fn scan(reader: &Reader, detail: Detail) -> Result<Scanned> {
         |(block, _)| body.take(block, block_bytes, context),
         |(block, sorter)| {
             sorter.writer.restart(block.offset)?;
-            block.for_each_line(path, context, #[inline(always)] |line| sorter.add(line))?;
+            block.for_each_line(
+                path,
+                context,
+                #[inline(always)]
+                |line| sorter.add(line),
+            )?;
             sorter.writer.flush()
         },
         |(block, sorter)| {

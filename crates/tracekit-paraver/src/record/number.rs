@@ -70,7 +70,8 @@ impl<'a> Fields<'a> {
         if bytes[0] != b':' || !(1..=16).contains(&count) || self.ends == 0 {
             return None;
         }
-        let digits = |at: usize| u64::from_le_bytes(*bytes[at..].first_chunk().unwrap_or(&[0; 8])) & 0x0F0F_0F0F_0F0F_0F0F;
+        let digits =
+            |at: usize| u64::from_le_bytes(*bytes[at..].first_chunk().unwrap_or(&[0; 8])) & 0x0F0F_0F0F_0F0F_0F0F;
         (self.at, self.ends) = (end, self.ends & (self.ends - 1));
         Some(match count {
             ..=8 => value_of(digits(1) << (64 - 8 * count)),

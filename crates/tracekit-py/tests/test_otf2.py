@@ -1,0 +1,19 @@
+"""Converted archives, as the OTF2 project's own Python package reads them."""
+
+from collections import Counter
+
+import otf2
+
+import tracekit
+from recorded import each_case, reference_name
+
+
+@each_case("paraver", "tau")
+def test_the_otf2_package_sees_the_reference_calls(case, tmp_path):
+    tracekit.open(case.path).save(tmp_path / "x.otf2")
+    with otf2.reader.open(str(tmp_path / "x.otf2")) as archive:
+        events = (event for _, event in archive.events)
+        calls = Counter(reference_name(event.region.name) for event in events if isinstance(event, otf2.events.Enter))
+    assert {name: calls[name] for name in case.expected["regions"]} == {
+        name: count for name, (count, _) in case.expected["regions"].items()
+    }
