@@ -10,6 +10,8 @@ fn cases(format: &str) -> Vec<(PathBuf, Value)> {
     let folders = testdata(format).read_dir().unwrap().map(|entry| entry.unwrap().path());
     let case = |folder: PathBuf| {
         let expected: Value = serde_json::from_slice(&std::fs::read(folder.join("expected.json")).ok()?).unwrap();
+        // `made-every-record` has random fields, and only its copy is defined.
+        expected.get("regions")?;
         Some((folder.join(expected["trace"].as_str()?), expected))
     };
     let cases: Vec<_> = folders.filter_map(case).collect();

@@ -16,7 +16,7 @@ use super::regions::neighborhood;
 use crate::read::{Chunk, ChunkedFile, Next, Stop, is_end_mark};
 use crate::record::codes::{measurement, value_type};
 use crate::record::events::*;
-use crate::record::{CHUNK_HEADER_BYTES, Decoded, Decoder, Family, Fault, Few, Record, TIMESTAMP};
+use crate::record::{CHUNK_HEADER_BYTES, Decoded, Decoder, Family, Few, Record, TIMESTAMP};
 
 /// What stays the same throughout a location.
 pub struct Stream {
@@ -213,6 +213,12 @@ impl Translator<'_> {
                 return Ok(None);
             }
             _ if is_end_mark(id) => return Ok(Some(Exit::EndMark(id))),
+            BufferFlush::ID => {
+                let Some(end) = self.stream.time(BufferFlush::read(from)?.stop_time.0) else {
+                    return Ok(Some(Exit::TimeOutOfRange));
+                };
+                self.flush(time, end);
+            }
             _ => self.other(time, id, Event::body(id, from)?)?,
         }
         *events += 1;
@@ -230,10 +236,6 @@ impl Translator<'_> {
             CallingContextEnter::ID | CallingContextLeave::ID => {
                 let context = local.calling_contexts.global(body.fields::<CallingContextLeave>()?.calling_context);
                 self.call(time, source.regions.by_calling_context.get(context), id == CallingContextEnter::ID);
-            }
-            BufferFlush::ID => {
-                let end = self.stream.time(body.fields::<BufferFlush>()?.stop_time.0).ok_or(Fault::Invalid)?;
-                self.flush(time, end);
             }
             MeasurementOnOff::ID => {
                 let mode = body.fields::<MeasurementOnOff>()?.measurement_mode;
@@ -263,6 +265,7 @@ impl Translator<'_> {
         }
     }
 
+    #[cold]
     fn flush(&mut self, time: u64, end: u64) {
         if self.carry.flush_end.take().is_some() {
             self.batch.push(time, EventKind::Flush(false));

@@ -158,3 +158,11 @@ proptest! {
         prop_assert_eq!(findings(&Saved { layout, _folder: folder }.timeline()), []);
     }
 }
+
+#[test]
+fn a_flush_that_ends_centuries_later_is_refused_for_its_time() {
+    let mut records = Records::with_ranks(1);
+    records.event(0, 10, BufferFlush { stop_time: crate::record::Fixed(u64::MAX - 1) });
+    let error = events(&records.save().timeline(), 0).unwrap_err();
+    assert!(error.to_string().contains("146 years"), "{error}");
+}
