@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Code, Findings, Position, Result, limits};
+use crate::{Code, Error, Findings, Position, Result, limits};
 
 /// A name as text. Invalid UTF-8 is replaced and counted; a name past the limit is refused.
 pub fn decode_name(bytes: &[u8], findings: &mut Findings, position: impl FnOnce() -> Position) -> Result<String> {
@@ -27,4 +27,12 @@ pub fn single_line<'a>(name: &'a str, findings: &mut Findings) -> Cow<'a, str> {
 /// Drops the byte order mark that some editors put before a text file.
 pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes)
+}
+
+/// Refuses a file whose lines end in a carriage return alone, which would read as one long line.
+pub fn require_newlines(first_line: &[u8]) -> Result<()> {
+    if first_line.trim_ascii().contains(&b'\r') {
+        return Err(Error::unsupported("its lines end in CR alone; save it with LF or CRLF line endings"));
+    }
+    Ok(())
 }

@@ -148,7 +148,7 @@ fn a_flush_keeps_its_end_even_chunks_later() {
         .event(1, EventKind::Flush(true))
         .event(2, EventKind::Flush(false))
         .event(3, EventKind::Flush(true));
-    (2..50_000).for_each(|call| drop(script.thread(0, 0).call((2 * call, 2 * call + 1), "f")));
+    (2..50_000).for_each(|call| _ = script.thread(0, 0).call((2 * call, 2 * call + 1), "f"));
     script.thread(0, 0).event(200_000, EventKind::Flush(false));
     let flushes =
         picked_events(&trip(&script).back, 0, |time, kind| matches!(kind, EventKind::Flush(_)).then_some(time));

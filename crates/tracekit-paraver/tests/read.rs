@@ -170,3 +170,18 @@ fn a_copy_through_gzip_and_back_has_the_original_bytes() {
         );
     }
 }
+
+#[test]
+fn lines_that_end_in_cr_alone_are_refused_in_any_file_and_an_empty_companion_counts_as_missing() {
+    let (folder, path) = file("x.prv", TWO_RANKS);
+    for (name, clean) in [("x.pcf", "STATES\n1 Busy\n"), ("x.row", "LEVEL NODE SIZE 1\na\n"), ("x.prv", TWO_RANKS)] {
+        let changed = folder.path().join(name);
+        fs::write(&changed, clean.replace('\n', "\r")).unwrap();
+        let error = Reader::open(&path, &Context::default()).err().unwrap();
+        assert!(error.path() == Some(&changed) && error.to_string().contains("CR alone"), "{error}");
+        fs::write(&changed, clean).unwrap();
+    }
+    fs::write(path.with_extension("pcf"), "").unwrap();
+    let timeline = Reader::open(&path, &Context::default()).unwrap().timeline(Detail::Calls).unwrap();
+    assert_eq!(timeline.findings().count(Code::MissingCompanion), 1);
+}

@@ -211,6 +211,7 @@ fn read_into(entries: &mut Vec<(u32, Entry)>, path: &Path, context: &Context, fi
     while let Some(line) = lines.next_definition()? {
         let at = |error: Error| error.at(path, Place::Line(line.number));
         if declared.is_none() {
+            text::require_newlines(&line.text).map_err(at)?;
             declared = parse_header(&line.text);
             if declared.is_some() {
                 continue;

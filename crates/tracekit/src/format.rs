@@ -136,7 +136,7 @@ fn find_in_folder(folder: &Path) -> Result<(PathBuf, Format)> {
 /// A reader of any format.
 pub(crate) enum Opened {
     Otf2(tracekit_otf2::Reader),
-    Paraver(tracekit_paraver::Reader),
+    Paraver(Box<tracekit_paraver::Reader>),
     Tau(tracekit_tau::Reader),
     Stf(tracekit_stf::Reader),
 }
@@ -145,7 +145,7 @@ impl Opened {
     pub(crate) fn new(path: &Path, format: Format, context: &Context) -> Result<Self> {
         match format {
             Format::Otf2 => tracekit_otf2::Reader::open(path, context).map(Self::Otf2),
-            Format::Paraver => tracekit_paraver::Reader::open(path, context).map(Self::Paraver),
+            Format::Paraver => tracekit_paraver::Reader::open(path, context).map(Box::new).map(Self::Paraver),
             Format::Tau => tracekit_tau::Reader::open(path, context).map(Self::Tau),
             Format::Stf => tracekit_stf::Reader::open(path, context).map(Self::Stf),
             other => Err(Error::unsupported(format!("{other} is not a format that can be read"))),
@@ -164,7 +164,7 @@ impl Opened {
     pub(crate) fn input(&self) -> &dyn Input {
         match self {
             Self::Otf2(reader) => reader,
-            Self::Paraver(reader) => reader,
+            Self::Paraver(reader) => reader.as_ref(),
             Self::Tau(reader) => reader,
             Self::Stf(reader) => reader,
         }

@@ -6,6 +6,8 @@ use tracekit_core::{Code, ErrorKind, Place};
 use tracekit_testkit::{proptest_config, salvaging_context};
 
 use super::*;
+use crate::record::Fixed;
+use crate::record::events::BufferFlush;
 use crate::record::generate::{Age, Generate};
 
 fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
@@ -162,7 +164,7 @@ proptest! {
 #[test]
 fn a_flush_that_ends_centuries_later_is_refused_for_its_time() {
     let mut records = Records::with_ranks(1);
-    records.event(0, 10, BufferFlush { stop_time: crate::record::Fixed(u64::MAX - 1) });
+    records.event(0, 10, BufferFlush { stop_time: Fixed(u64::MAX - 1) });
     let error = events(&records.save().timeline(), 0).unwrap_err();
     assert!(error.to_string().contains("146 years"), "{error}");
 }

@@ -75,6 +75,7 @@ impl Body {
             return Err(Error::unsupported("the file is compressed; name it .prv.gz").in_file(&self.path));
         }
         let first = text::without_bom(&line).trim_ascii();
+        text::require_newlines(first).map_err(|error| error.in_file(&self.path))?;
         let most_threads = THREADS_IN_ANY_FILE.saturating_add(self.file_bytes).min(limits::LOCATIONS as u64);
         let header = Header::parse(&String::from_utf8_lossy(first), most_threads as usize);
         let header = header.map_err(|error| error.at(&self.path, Place::Line(lines)))?;

@@ -34,7 +34,7 @@ impl Reader {
         let (preamble, _) = Body::open(&path)?;
         let mut companion = |extension: &str| -> Result<(PathBuf, String)> {
             let path = names::existing_companion(&path, extension);
-            let Some(bytes) = read_companion(&path)? else {
+            let Some(bytes) = read_companion(&path)?.filter(|bytes| !bytes.is_empty()) else {
                 findings.note(Code::MissingCompanion, &format!("the .{extension} file"), Position::file(&path));
                 return Ok((path, String::new()));
             };
@@ -66,6 +66,8 @@ fn read_companion(path: &Path) -> Result<Option<Vec<u8>>> {
     if bytes.contains(&0) {
         return Err(tracekit_core::Error::unsupported("it holds NUL bytes; save it as UTF-8 text").in_file(path));
     }
+    let first_line = bytes.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    text::require_newlines(first_line).map_err(|error| error.in_file(path))?;
     Ok(Some(bytes))
 }
 

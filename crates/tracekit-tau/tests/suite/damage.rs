@@ -172,3 +172,11 @@ proptest! {
         prop_assert_eq!(intact(&Facts::of(&timeline(&output.path))), intact(&whole("tau-limits")));
     }
 }
+
+#[test]
+fn definitions_whose_lines_end_in_cr_alone_are_refused_for_that() {
+    let folder = Folder::copy_of("tau-counters");
+    folder.edit("events.0.edf", |text| text.iter_mut().filter(|byte| **byte == b'\n').for_each(|byte| *byte = b'\r'));
+    let error = open(&folder.path).timeline(Detail::Calls).err().unwrap();
+    assert!(error.to_string().contains("CR alone"), "{error}");
+}
