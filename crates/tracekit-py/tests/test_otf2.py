@@ -9,7 +9,10 @@ from recorded import each_case, reference_name
 
 
 @each_case("paraver", "tau")
-def test_the_otf2_package_sees_the_reference_calls(case, tmp_path):
+def test_the_otf2_package_sees_the_reference_calls(case, tmp_path, monkeypatch):
+    # In version 3.2, InterComm also inherits three fields of Comm, so the package reads no archive that has one.
+    fields = otf2.definitions.InterComm._fields
+    monkeypatch.setattr(otf2.definitions.InterComm, "_fields", (fields[0], *fields[-4:]))
     tracekit.open(case.path).save(tmp_path / "x.otf2")
     with otf2.reader.open(str(tmp_path / "x.otf2")) as archive:
         events = (event for _, event in archive.events)

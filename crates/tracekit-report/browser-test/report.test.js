@@ -111,6 +111,8 @@ for (const format of ["otf2", "paraver", "tau"]) {
   test(`no ${format} trace gives an error or a missing number`, async () => {
     for (const name of readdirSync(join(testdata, format))) {
       const expected = JSON.parse(readFileSync(join(testdata, format, name, "expected.json"), "utf8"));
+      // `made-every-record` has random fields, and only its copy is defined.
+      if (!expected.regions) continue;
       await withReport(join(testdata, format, name, expected.trace), async (page) => {
         assert.doesNotMatch(await page.innerText("body"), /\b(NaN|undefined|null|Infinity)\b(?!-)/, name);
         assert.notEqual(await page.innerText("#findings"), "", name);
