@@ -13,7 +13,7 @@ fn assert_sorts(context: &Context, partitions: usize, writers: &[Vec<(usize, u64
         for &(partition, key, extra) in records {
             serial += 1;
             let mut record = vec![key, spool::header(7, 2 + extra, serial)];
-            record.resize(2 + extra, serial.into());
+            record.extend((0..extra).map(|index| [serial.into(), key ^ 300, 0, u64::MAX >> (serial % 64)][index % 4]));
             writer.push(partition, &record).unwrap();
             expected[partition].push(record);
         }
@@ -71,4 +71,16 @@ fn a_long_run_of_equal_keys_is_cut_into_small_slabs() {
     (0..100_000).for_each(|serial| writer.push(0, &[5, spool::header(0, 2, serial)]).unwrap());
     writer.finish().unwrap();
     assert!(spool.finish().unwrap().slabs(0, 16 << 10).count() > 50);
+}
+
+#[test]
+fn records_longer_than_a_page_keep_their_words() {
+    let records = [253, 254, 1, 70_000, 0, 1022, 1023].iter().map(|&extra| (0, u64::MAX - extra as u64 % 3, extra));
+    assert_sorts(&tiny_context(), 1, &[records.collect()]);
+}
+
+#[test]
+fn records_that_are_a_few_places_out_of_order_sort() {
+    let records = (0..50_000_u64).map(|index| (0, index / 2 + index * 7 % 5, 1)).collect();
+    assert_sorts(&Context::default(), 1, &[records]);
 }

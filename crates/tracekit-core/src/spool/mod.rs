@@ -3,10 +3,11 @@
 //! A record is a run of 64-bit words: its key (usually a time), a [`header`], and a payload. Records with equal
 //! keys come out by their writer's `order`, then in the order they were pushed, whatever the budget or threads.
 //!
-//! Writers cut their records into sorted pages, kept in memory up to the budget and then in one unlinked scratch
-//! file. Reading sweeps over the pages' key ranges and cuts them into slabs, which load independently, so they
+//! Writers cut their records into sorted, packed pages, kept in memory up to the budget and then in one unlinked
+//! scratch file. Reading sweeps over the pages' key ranges and cuts them into slabs, which load independently, so they
 //! can be merged in parallel. Pages that are already in order are never sorted.
 
+mod pack;
 mod read;
 mod sort;
 mod store;
@@ -78,6 +79,7 @@ struct Page {
     partition: u32,
     address: store::Address,
     words: u32,
+    packed_bytes: u32,
 }
 
 /// A spool being written.

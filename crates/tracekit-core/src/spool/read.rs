@@ -1,10 +1,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::pack::unpack;
 use super::sort::Sorter;
 use super::store::Sealed;
 use super::{FAN_IN, Page, Records, length};
@@ -92,20 +93,12 @@ impl Sorted {
         slab.words.clear();
         let (mut in_order, mut greatest) = (true, 0);
         for page in plan.pages.iter().map(|&page| &self.0.pages[page]) {
-            let mut words = self.0.store.read(page.address, page.words as usize, &mut slab.spare)?;
-            if (page.first, page.sequence) < plan.lower {
-                words = &words[offset_of(words, page, plan.lower).0..];
-            }
-            let mut last = page.last;
-            if let Some(upper) = plan.upper.filter(|&upper| (page.last, page.sequence) >= upper) {
-                let end;
-                (end, last) = offset_of(words, page, upper);
-                words = &words[..end];
-            }
-            if let Some(&first) = words.first() {
-                in_order &= greatest <= first;
+            let packed = self.0.store.read(page.address, page.packed_bytes as usize, &mut slab.packed)?;
+            let wanted = plan.keys_of(page);
+            let start = slab.words.len();
+            if let Some(last) = unpack(packed, page.words as usize, page.first, wanted, &mut slab.words) {
+                in_order &= greatest <= slab.words[start];
                 greatest = greatest.max(last);
-                slab.words.extend_from_slice(words);
             }
         }
         if !in_order {
@@ -149,17 +142,6 @@ impl Sorted {
     }
 }
 
-/// The offset of the first record at or past `bound`, and the key before it.
-fn offset_of(words: &[u64], page: &Page, bound: Bound) -> (usize, u64) {
-    let ties_are_before = page.sequence < bound.1;
-    let (mut at, mut last) = (0, 0);
-    while at < words.len() && (words[at] < bound.0 || (ties_are_before && words[at] == bound.0)) {
-        last = words[at];
-        at += length(words[at + 1]);
-    }
-    (at, last)
-}
-
 /// Which records make up one slab.
 #[derive(Default)]
 pub struct SlabPlan {
@@ -167,6 +149,14 @@ pub struct SlabPlan {
     pages: Vec<usize>,
     lower: Bound,
     upper: Option<Bound>,
+}
+
+impl SlabPlan {
+    /// The keys that the slab takes from one of its pages, which begins before `upper` and ends at or past `lower`.
+    fn keys_of(&self, page: &Page) -> RangeInclusive<u64> {
+        let greatest = self.upper.map_or(u64::MAX, |(key, sequence)| key - u64::from(page.sequence >= sequence));
+        self.lower.0 + u64::from(page.sequence < self.lower.1)..=greatest
+    }
 }
 
 /// The slabs of a partition, in order.
@@ -208,6 +198,7 @@ impl Iterator for Slabs {
 pub struct Slab {
     words: Vec<u64>,
     spare: Vec<u64>,
+    packed: Vec<u8>,
     sorter: Sorter,
 }
 

@@ -10,6 +10,8 @@ const DIGITS: usize = 1 << DIGIT_BITS;
 const FEW_RECORDS: usize = 256;
 /// Up to this many sorted runs, merging beats a radix sort.
 const FEW_RUNS: usize = 2;
+/// Runs shorter than this, on average, suggest that records are only a few places out of order.
+const SHORT_RUN: usize = 16;
 
 /// Keeps its working space between sorts.
 #[derive(Default)]
@@ -37,6 +39,8 @@ impl Sorter {
         }
         if !fits {
             self.entries.sort_by_key(|&at| words[at as usize]);
+        } else if runs * SHORT_RUN > self.entries.len() && insertion_sort(&mut self.entries) {
+            // Sorted.
         } else if runs <= FEW_RUNS || self.entries.len() < FEW_RECORDS {
             self.entries.sort();
         } else {
@@ -69,6 +73,24 @@ impl Sorter {
             std::mem::swap(&mut self.entries, &mut self.spare);
         }
     }
+}
+
+/// Gives up, returning false, once the entries prove to be far from their places. Ties keep their order even then.
+fn insertion_sort(entries: &mut [u64]) -> bool {
+    let mut moves = 0;
+    for next in 1..entries.len() {
+        let (entry, mut at) = (entries[next], next);
+        while at > 0 && entries[at - 1] > entry {
+            entries[at] = entries[at - 1];
+            at -= 1;
+        }
+        entries[at] = entry;
+        moves += next - at;
+        if moves > 4 * next + 256 {
+            return false;
+        }
+    }
+    true
 }
 
 fn gather(words: &[u64], order: impl Iterator<Item = usize>, sorted: &mut Vec<u64>) {

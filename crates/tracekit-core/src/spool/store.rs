@@ -10,15 +10,15 @@ use memmap2::MmapMut;
 use crate::ordered::lock;
 use crate::{Context, Error, ErrorKind, Result};
 
-/// Where a page begins: in memory a segment and a word within it, on disk a word of the file.
+/// Where a page begins: in memory a segment and a byte within it, on disk a byte of the file.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Address(u64);
 
 impl Address {
     const IN_MEMORY: u64 = 1 << 63;
 
-    pub(super) fn plus(self, words: usize) -> Self {
-        Self(self.0 + words as u64)
+    pub(super) fn plus(self, bytes: usize) -> Self {
+        Self(self.0 + bytes as u64)
     }
 }
 
@@ -31,7 +31,7 @@ pub(super) struct Store {
     /// The segments that no thread is filling at the moment.
     segments: Mutex<Segments>,
     file: OnceLock<std::io::Result<File>>,
-    file_words: AtomicU64,
+    file_bytes: AtomicU64,
 }
 
 /// What a store holds of the budget, which it gives back when dropped.
@@ -67,40 +67,29 @@ fn scratch_error(context: &Context, error: &std::io::Error) -> Error {
 impl Store {
     pub(super) fn new(context: &Context) -> Self {
         let memory = Memory { context: context.clone(), bytes: AtomicUsize::new(0) };
-        Self { memory, segments: Mutex::default(), file: OnceLock::new(), file_words: AtomicU64::new(0) }
+        Self { memory, segments: Mutex::default(), file: OnceLock::new(), file_bytes: AtomicU64::new(0) }
     }
 
     pub(super) fn context(&self) -> &Context {
         &self.memory.context
     }
 
-    pub(super) fn words_on_disk(&self) -> u64 {
-        self.file_words.load(Relaxed)
+    pub(super) fn bytes_on_disk(&self) -> u64 {
+        self.file_bytes.load(Relaxed)
     }
 
-    /// Stores `parts` one after the other. `joined` is working space.
-    pub(super) fn append(&self, parts: &[&[u64]], joined: &mut Vec<u64>) -> Result<Address> {
-        let words: usize = parts.iter().map(|part| part.len()).sum();
-        if let Some(mut segment) = self.segment_with_room(words * 8) {
-            let address = Address(Address::IN_MEMORY | segment.number << 32 | (segment.used_bytes / 8) as u64);
-            for part in parts.iter().map(|part| bytemuck::cast_slice(part)) {
-                segment.map[segment.used_bytes..][..part.len()].copy_from_slice(part);
-                segment.used_bytes += part.len();
-            }
+    pub(super) fn append(&self, bytes: &[u8]) -> Result<Address> {
+        if let Some(mut segment) = self.segment_with_room(bytes.len()) {
+            let address = Address(Address::IN_MEMORY | segment.number << 32 | segment.used_bytes as u64);
+            segment.map[segment.used_bytes..][..bytes.len()].copy_from_slice(bytes);
+            segment.used_bytes += bytes.len();
             lock(&self.segments).open.push(segment);
             return Ok(address);
         }
-        let data = if let [only] = parts {
-            only
-        } else {
-            joined.clear();
-            parts.iter().for_each(|part| joined.extend_from_slice(part));
-            joined.as_slice()
-        };
         let file = self.file.get_or_init(|| tempfile::tempfile_in(self.context().scratch()));
         let file = file.as_ref().map_err(|error| scratch_error(self.context(), error))?;
-        let start = self.file_words.fetch_add(words as u64, Relaxed);
-        file.write_all_at(bytemuck::cast_slice(data), start * 8).map_err(|e| scratch_error(self.context(), &e))?;
+        let start = self.file_bytes.fetch_add(bytes.len() as u64, Relaxed);
+        file.write_all_at(bytes, start).map_err(|e| scratch_error(self.context(), &e))?;
         Ok(Address(start))
     }
 
@@ -147,20 +136,20 @@ impl Sealed {
         &self.memory.context
     }
 
-    /// The words at `address`, through `buffer` if they are on disk.
-    pub(super) fn read<'a>(&'a self, address: Address, words: usize, buffer: &'a mut Vec<u64>) -> Result<&'a [u64]> {
+    /// The bytes at `address`, through `buffer` if they are on disk.
+    pub(super) fn read<'a>(&'a self, address: Address, count: usize, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
         match &self.file {
             Some(file) if address.0 & Address::IN_MEMORY == 0 => {
-                if buffer.len() < words {
-                    buffer.resize(words, 0);
+                if buffer.len() < count {
+                    buffer.resize(count, 0);
                 }
-                let read = file.read_exact_at(bytemuck::cast_slice_mut(&mut buffer[..words]), address.0 * 8);
+                let read = file.read_exact_at(&mut buffer[..count], address.0);
                 read.map_err(|error| scratch_error(self.context(), &error))?;
-                Ok(&buffer[..words])
+                Ok(&buffer[..count])
             }
             _ => {
                 let segment = &self.segments[((address.0 & !Address::IN_MEMORY) >> 32) as usize];
-                Ok(bytemuck::cast_slice(&segment.map[address.0 as u32 as usize * 8..][..words * 8]))
+                Ok(&segment.map[address.0 as u32 as usize..][..count])
             }
         }
     }

@@ -1,5 +1,6 @@
 use std::ops::Range;
 
+use super::pack::Packer;
 use super::sort::Sorter;
 use super::{Page, Records, Spool, header, length};
 use crate::ordered::lock;
@@ -16,12 +17,14 @@ pub struct Writer<'a> {
     held_words: usize,
     sorter: Sorter,
     spare: Vec<u64>,
+    packer: Packer,
 }
 
 /// A page before it has an address.
 struct Cut {
     bucket: usize,
-    words: Range<usize>,
+    words: usize,
+    bytes: Range<usize>,
     first: u64,
     last: u64,
 }
@@ -29,13 +32,17 @@ struct Cut {
 impl<'a> Writer<'a> {
     pub(super) fn new(spool: &'a Spool, order: u64, buckets: Range<usize>) -> Self {
         let (first_bucket, buckets) = (buckets.start, vec![Vec::new(); buckets.len()]);
-        let (sorter, spare) = Default::default();
-        Self { spool, order, pages_written: 0, first_bucket, buckets, held_words: 0, sorter, spare }
+        let (sorter, spare, packer) = Default::default();
+        Self { spool, order, pages_written: 0, first_bucket, buckets, held_words: 0, sorter, spare, packer }
     }
 
     #[inline(always)]
     pub fn push(&mut self, partition: usize, record: &[u64]) -> Result<()> {
-        self.push_with(partition, |words| words.extend_from_slice(record))
+        self.push_with(
+            partition,
+            #[inline(always)]
+            |words| words.extend_from_slice(record),
+        )
     }
 
     /// Pushes a model event into its location's partition, for a [`crate::SpooledSource`].
@@ -86,24 +93,24 @@ impl<'a> Writer<'a> {
         self.spool.store.context().progress().advance(0)?;
         let page_words = self.page_words();
         let mut cuts = Vec::new();
-        let mut offset = 0;
+        self.packer.used = 0;
         for (bucket, words) in self.buckets.iter_mut().enumerate() {
-            let before = cuts.len();
-            while !cut_pages(words, page_words, bucket, offset, &mut cuts) {
-                cuts.truncate(before);
+            let (cuts_before, bytes_before) = (cuts.len(), self.packer.used);
+            while !cut_pages(words, page_words, bucket, &mut self.packer, &mut cuts) {
+                cuts.truncate(cuts_before);
+                self.packer.used = bytes_before;
                 let keys = Records::new(words).map(|record| record[0]);
                 let (least, greatest) = keys.fold((u64::MAX, 0), |span, key| (span.0.min(key), span.1.max(key)));
                 self.sorter.sort(words, least..=greatest, &mut self.spare);
                 words.copy_from_slice(&self.spare);
             }
-            offset += words.len();
         }
-        let parts: Vec<&[u64]> = self.buckets.iter().map(Vec::as_slice).filter(|part| !part.is_empty()).collect();
-        let address = self.spool.store.append(&parts, &mut self.spare)?;
-        lock(&self.spool.pages).extend(cuts.into_iter().map(|Cut { bucket, words, first, last }| {
+        let address = self.spool.store.append(self.packer.packed())?;
+        lock(&self.spool.pages).extend(cuts.into_iter().map(|Cut { bucket, words, bytes, first, last }| {
             self.pages_written += 1;
             let (sequence, partition) = ((self.order, self.pages_written), (self.first_bucket + bucket) as u32);
-            Page { first, last, sequence, partition, address: address.plus(words.start), words: words.len() as u32 }
+            let (address, packed_bytes) = (address.plus(bytes.start), bytes.len() as u32);
+            Page { first, last, sequence, partition, address, words: words as u32, packed_bytes }
         }));
         // A writer that visits one partition after another would otherwise keep a full buffer for each.
         let oversized = self.buckets.iter().map(Vec::capacity).sum::<usize>() > 4 * self.spool.buffer_words;
@@ -116,23 +123,18 @@ impl<'a> Writer<'a> {
     /// huge spool small.
     fn page_words(&self) -> usize {
         let affordable = self.spool.store.context().memory() / 16 / self.spool.partitions.max(1);
-        (self.spool.store.words_on_disk() as usize >> 18).max(affordable.clamp(128, 1024)).min(8192)
+        (self.spool.store.bytes_on_disk() as usize >> 20).max(affordable.clamp(128, 1024)).min(8192)
     }
 }
 
 /// Returns false if the records are not sorted.
-fn cut_pages(words: &[u64], page_words: usize, bucket: usize, offset: usize, cuts: &mut Vec<Cut>) -> bool {
-    let (mut at, mut last) = (0, 0);
-    while at < words.len() {
-        let (start, end) = (at, words.len().min(at + page_words));
-        while at < end {
-            if words[at] < last {
-                return false;
-            }
-            last = words[at];
-            at += length(words[at + 1]);
-        }
-        cuts.push(Cut { bucket, words: offset + start..offset + at, first: words[start], last });
+fn cut_pages(mut words: &[u64], page_words: usize, bucket: usize, packer: &mut Packer, cuts: &mut Vec<Cut>) -> bool {
+    let mut previous = 0;
+    while let Some(&first) = words.first() {
+        let start = packer.used;
+        let Some((count, last)) = packer.pack(words, page_words).filter(|_| first >= previous) else { return false };
+        cuts.push(Cut { bucket, words: count, bytes: start..packer.used, first, last });
+        (words, previous) = (&words[count..], last);
     }
     true
 }

@@ -1,0 +1,152 @@
+//! The stored form of a page, which takes under half the room of its words.
+//!
+//! Each word keeps only its low bytes that are not zero. A key is stored as the step from the one before, and a
+//! payload word that lies near its key, as most times do, by how it differs. The values come first, then a code for
+//! each word. With the codes apart, finding the next word never waits for the last one's value.
+
+use std::ops::RangeInclusive;
+
+use super::{Records, header, kind, length, small};
+
+/// Every value is read and written as a whole word.
+const SLACK: usize = 8;
+/// In a payload word's code, above its count of bytes.
+const NEAR_KEY: u8 = 0x80;
+/// The code of a header is the record's length, or this if the length follows as a value.
+const LONG: u8 = 0;
+const LENGTH_BYTES: u8 = 3;
+
+const MASKS: [u64; 16] = {
+    let (mut masks, mut bytes) = ([u64::MAX; 16], 0);
+    while bytes < 8 {
+        masks[bytes] = (1 << (8 * bytes)) - 1;
+        bytes += 1;
+    }
+    masks
+};
+
+/// Packed pages, one after the other.
+#[derive(Default)]
+pub(super) struct Packer {
+    /// Never shrinks, so that it is cleared only once.
+    bytes: Vec<u8>,
+    pub(super) used: usize,
+    codes: Vec<u8>,
+}
+
+impl Packer {
+    pub(super) fn packed(&self) -> &[u8] {
+        &self.bytes[..self.used]
+    }
+
+    /// Packs the first record of `words`, and as many more as fit in `page_words`. Returns how many words those are,
+    /// and the last key; or `None` if they are not sorted.
+    pub(super) fn pack(&mut self, words: &[u64], page_words: usize) -> Option<(usize, u64)> {
+        let words = &words[..words.len().min(page_words.max(length(words[1])))];
+        for (buffer, needed) in [(&mut self.bytes, self.used + 9 * words.len() + SLACK), (&mut self.codes, words.len())]
+        {
+            buffer.resize(buffer.len().max(needed), 0);
+        }
+        let (count, last, value_bytes) = pack(words, &mut self.bytes[self.used..], &mut self.codes[..words.len()])?;
+        let codes_start = self.used + value_bytes + SLACK;
+        self.used = codes_start + count;
+        self.bytes[codes_start..self.used].copy_from_slice(&self.codes[..count]);
+        Some((count, last))
+    }
+}
+
+/// Returns the words packed, the last key and the bytes of the values.
+#[inline(never)]
+fn pack(words: &[u64], bytes: &mut [u8], codes: &mut [u8]) -> Option<(usize, u64, usize)> {
+    let (mut values, codes) = (Values { bytes, at: 0 }, &mut codes[..words.len()]);
+    let (mut at, mut last) = (0, words[0]);
+    while at + 1 < words.len() {
+        let (key, head) = (words[at], words[at + 1]);
+        let end = at + length(head);
+        if end > words.len() {
+            break;
+        }
+        codes[at] =
+            values.put(key.checked_sub(last)?) | values.put(u64::from(kind(head)) | u64::from(small(head)) << 8) << 4;
+        codes[at + 1] = u8::try_from(length(head)).unwrap_or_else(|_| {
+            let count = values.put(length(head) as u64);
+            values.at += u32::from(LENGTH_BYTES - count);
+            LONG
+        });
+        for index in at + 2..end {
+            let (word, difference) = (words[index], words[index] ^ key);
+            codes[index] = values.put(word.min(difference)) | if difference < word { NEAR_KEY } else { 0 };
+        }
+        (at, last) = (end, key);
+    }
+    Some((at, last, values.at as usize))
+}
+
+/// Appends the records of a page whose keys lie in `wanted`, and returns the last such key.
+pub(super) fn unpack(
+    packed: &[u8],
+    words: usize,
+    first: u64,
+    wanted: RangeInclusive<u64>,
+    out: &mut Vec<u64>,
+) -> Option<u64> {
+    let ((bytes, codes), start) = (packed.split_at(packed.len() - words), out.len());
+    out.resize(start + words, 0);
+    let (count, last) = unpack_until(bytes, codes, first, *wanted.end(), &mut out[start..]);
+    out.truncate(start + count);
+    let unwanted = Records::new(&out[start..]).take_while(|record| record[0] < *wanted.start()).map(<[u64]>::len);
+    out.drain(start..start + unwanted.sum::<usize>());
+    (out.len() > start).then_some(last)
+}
+
+/// Returns the words unpacked, and the last key.
+#[inline(never)]
+fn unpack_until(bytes: &[u8], codes: &[u8], first: u64, greatest: u64, words: &mut [u64]) -> (usize, u64) {
+    let (mut values, words) = (Values { bytes, at: 0 }, &mut words[..codes.len()]);
+    let (mut at, mut last) = (0, first);
+    while at + 1 < codes.len() {
+        let key = last + values.get(codes[at]);
+        if key > greatest {
+            break;
+        }
+        let head = values.get(codes[at] >> 4);
+        let length = match codes[at + 1] {
+            LONG => values.get(LENGTH_BYTES) as usize,
+            short => short.into(),
+        };
+        (words[at], words[at + 1]) = (key, header(head as u8, length, (head >> 8) as u32));
+        for index in at + 2..codes.len().min(at + length) {
+            words[index] = values.get(codes[index]) ^ if codes[index] & NEAR_KEY != 0 { key } else { 0 };
+        }
+        (at, last) = (at + length, key);
+    }
+    (at, last)
+}
+
+struct Values<B> {
+    bytes: B,
+    /// Narrow, so that adding to it needs no check for overflow.
+    at: u32,
+}
+
+impl Values<&mut [u8]> {
+    /// Returns how many bytes the value took.
+    #[inline(always)]
+    fn put(&mut self, value: u64) -> u8 {
+        self.bytes[self.at as usize..self.at as usize + 8].copy_from_slice(&value.to_le_bytes());
+        let count = (71 - value.leading_zeros()) / 8;
+        self.at += count;
+        count as u8
+    }
+}
+
+impl Values<&[u8]> {
+    /// The count of bytes is the low half of `code`.
+    #[inline(always)]
+    fn get(&mut self, code: u8) -> u64 {
+        let (word, count) =
+            (self.bytes[self.at as usize..self.at as usize + 8].as_chunks().0[0], usize::from(code & 15));
+        self.at += count as u32;
+        u64::from_le_bytes(word) & MASKS[count]
+    }
+}
