@@ -185,3 +185,19 @@ fn lines_that_end_in_cr_alone_are_refused_in_any_file_and_an_empty_companion_cou
     let timeline = Reader::open(&path, &Context::default()).unwrap().timeline(Detail::Calls).unwrap();
     assert_eq!(timeline.findings().count(Code::MissingCompanion), 1);
 }
+
+#[test]
+fn a_state_and_the_call_on_the_next_line_read_the_same_as_when_apart() {
+    let lines = [
+        "1:0:1:1:1:0:5:1\n2:0:1:1:1:0:60000019:7",
+        "1:0:1:1:1:5:5:1\n2:0:1:1:1:5:50000003:31",
+        "1:0:1:1:1:5:9000000000:15\n2:0:1:1:1:5:40000001:1",
+        "1:0:1:1:1:9000000000:-1:1\n2:0:1:1:1:9000000000:50000003:0",
+        "1:0:1:2:1:3:6000000000:1\n2:0:1:2:1:3:50000001:3",
+    ];
+    let text = (lines.join("\n") + "\n").repeat(5000);
+    let [together, apart] = [text.clone(), text.replace('\n', "\n\n")].map(|text| Facts::of(&body(&text)));
+    assert!(together == apart && together.calls.len() == 15_000);
+    let error = read("x.prv", format!("{TWO_RANKS}{text}x\n"), &Context::default()).err().unwrap();
+    assert_eq!(error.place(), Some(Place::Line(50_003)));
+}

@@ -146,13 +146,13 @@ fn take_instant(reader: &mut spool::Reader, now: u64, mut take: impl FnMut(&[u64
 fn unpack_call(record: &[u64]) -> (usize, u64) {
     let small = spool::small(record[1]);
     let index = (small & ((1 << raw::VALUE_SHIFT) - 1)) as usize;
-    (index, record.get(2).copied().unwrap_or((small >> raw::VALUE_SHIFT).into()))
+    (index, if spool::kind(record[1]) == raw::CALL { (small >> raw::VALUE_SHIFT).into() } else { record[2] })
 }
 
 /// The value, if the record opens or closes an MPI call.
 #[inline(always)]
 fn mpi_change(record: &[u64]) -> Option<u64> {
-    let (index, value) = (spool::kind(record[1]) == raw::CALL).then(|| unpack_call(record))?;
+    let (index, value) = matches!(spool::kind(record[1]), raw::CALL | raw::LARGE_CALL).then(|| unpack_call(record))?;
     extrae::is_mpi(CALL_TYPES[index]).then_some(value)
 }
 
@@ -217,22 +217,13 @@ impl Thread {
     fn lift(&mut self, record: &[u64], batch: &mut Batch, findings: &mut Findings) {
         let (time, small) = (record[0], spool::small(record[1]));
         match spool::kind(record[1]) {
-            raw::STATE => {
-                if time < self.state_end && self.state_end != u64::MAX {
-                    findings.note(Code::OverlappingState, "", Position::Event(self.location, time));
+            raw::STATE => self.begin_state(time, record[2], small, batch, findings),
+            kind @ (raw::CALL | raw::LARGE_CALL) => {
+                if let (raw::CALL, Some(&state)) = (kind, record.get(2)) {
+                    self.begin_state(time, time + (state >> 32), state as u32, batch, findings);
                 }
-                self.state_end = record[2];
-                batch.push(time, EventKind::State(Some(small)));
+                self.lift_call(time, unpack_call(record), batch, findings);
             }
-            raw::CALL => match unpack_call(record) {
-                (call_type, 0) => self.leave(time, call_type, batch, findings),
-                (call_type, value) => {
-                    let region = self.source.regions[call_type].get(value);
-                    let mpi = self.source.definitions.mpi_call(region);
-                    self.stack.push(OpenCall { call_type, region, mpi, awaited: None });
-                    batch.push(time, EventKind::Enter(region));
-                }
-            },
             raw::ATTRIBUTE => {
                 let attributes = self.attributes.get_or_insert_default();
                 match small {
@@ -248,6 +239,26 @@ impl Thread {
             raw::COLLECTIVE => self.lift_obsolete_collective(record, batch, findings),
             _ => batch.push(time, EventKind::Mark),
         }
+    }
+
+    #[inline(always)]
+    fn begin_state(&mut self, time: u64, end: u64, state: u32, batch: &mut Batch, findings: &mut Findings) {
+        if time < self.state_end && self.state_end != u64::MAX {
+            findings.note(Code::OverlappingState, "", Position::Event(self.location, time));
+        }
+        self.state_end = end;
+        batch.push(time, EventKind::State(Some(state)));
+    }
+
+    #[inline(always)]
+    fn lift_call(&mut self, time: u64, (call_type, value): (usize, u64), batch: &mut Batch, findings: &mut Findings) {
+        if value == 0 {
+            return self.leave(time, call_type, batch, findings);
+        }
+        let region = self.source.regions[call_type].get(value);
+        let mpi = self.source.definitions.mpi_call(region);
+        self.stack.push(OpenCall { call_type, region, mpi, awaited: None });
+        batch.push(time, EventKind::Enter(region));
     }
 
     #[inline(always)]

@@ -206,7 +206,7 @@ pub(super) struct Block {
 /// A parsed line.
 pub(super) struct Line<'a> {
     pub(super) record: Record<'a>,
-    /// With its line ending.
+    /// With its line ending, and the next line if the record covers that too.
     pub(super) text: &'a [u8],
     /// In the uncompressed body, and so unique.
     pub(super) offset: u64,
@@ -251,13 +251,19 @@ impl Block {
         while at < self.length {
             lines += 1;
             let place = Place::Line(lines);
-            let visited = match record::parse(text, at, &mut self.pairs) {
-                Ok((record, next)) => {
-                    let (offset, findings) = (self.offset + at as u64, &mut self.findings);
-                    visit(Line { record, text: &text[at..next], offset, place, findings }).map(|()| next)
-                }
-                Err(flaw) => Err(flaw.into()),
-            };
+            let (offset, findings) = (self.offset + at as u64, &mut self.findings);
+            let visited = record::parse(
+                text,
+                at,
+                &mut self.pairs,
+                #[inline(always)]
+                |record, next| {
+                    let is_couple = matches!(record, Record::State { event: Some(_), .. });
+                    visit(Line { record, text: &text[at..next], offset, place, findings })?;
+                    lines += u64::from(is_couple);
+                    Ok(next)
+                },
+            );
             match visited {
                 Ok(next) => at = next,
                 Err(Rejection::Failed(error)) => return Err(error.in_file(path)),

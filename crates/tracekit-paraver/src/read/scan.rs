@@ -4,6 +4,7 @@
 //! lifted into the model as they are read back.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracekit_core::spool::{Sorted, Spool, Writer, header};
@@ -20,8 +21,11 @@ pub(crate) mod raw {
     pub(crate) const MARK: u8 = 0;
     /// The state; its end, or all ones.
     pub(crate) const STATE: u8 = 1;
-    /// The index in `CALL_TYPES` and, from [`VALUE_SHIFT`], the value; or the value in a word, if it is too large.
+    /// The index in `CALL_TYPES` and, from [`VALUE_SHIFT`], the value. A state that begins just before it may follow
+    /// in one word: its number, and its length from bit 32.
     pub(crate) const CALL: u8 = 2;
+    /// The index in `CALL_TYPES`; a value that is too large for a [`CALL`].
+    pub(crate) const LARGE_CALL: u8 = 11;
     /// The type of a collective's attribute; its value.
     pub(crate) const ATTRIBUTE: u8 = 3;
     pub(crate) const FLUSH: u8 = 4;
@@ -144,18 +148,19 @@ impl<'a> Sorter<'a> {
     fn add(&mut self, line: Line<'_>) -> Result<(), Rejection> {
         let trace = &self.reader.preamble.header;
         match line.record {
-            Record::State { object, begin, end, state } => {
-                let ([partition, _], begin) = (raw::partitions(trace.locate(object)?.1), trace.nanoseconds(begin)?);
+            Record::State { object, begin, end, state, event } => {
+                let (location, begin) = (trace.locate(object)?.1, trace.nanoseconds(begin)?);
                 let end = end.map_or(Ok(u64::MAX), |end| trace.nanoseconds(end))?;
-                if end == begin {
-                    self.dropped("state of no length", line.place, line.findings);
-                } else if end < begin {
-                    // COMPSs writes these when it merges the traces of its workers.
-                    let position = Position::at(&self.reader.path, line.place);
-                    line.findings.note(Code::TimeReversal, "a state that ends before it begins is left out", position);
-                } else {
-                    self.states.insert(state.into());
-                    self.writer.push(partition, &[begin, header(raw::STATE, 3, state), end])?;
+                let call = event.and_then(|pair| Some((extrae::call_type_index(pair.event_type)?, pair.bits)));
+                match (call, u32::try_from(end.wrapping_sub(begin))) {
+                    (Some((index, value)), Ok(length @ 1..)) => {
+                        self.calls[index].insert(value);
+                        self.states.insert(state.into());
+                        let header = header(raw::CALL, 3, (value as u32) << raw::VALUE_SHIFT | index as u32);
+                        let state = u64::from(state) | u64::from(length) << 32;
+                        self.writer.push(raw::partitions(location)[0], &[begin, header, state])?;
+                    }
+                    _ => self.add_state(location, begin..end, state, event, line.place, line.findings)?,
                 }
             }
             Record::Events { object, time, pairs } => {
@@ -171,6 +176,29 @@ impl<'a> Sorter<'a> {
             Record::Comment | Record::Blank => {}
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn add_state(
+        &mut self,
+        location: LocationId,
+        span: Range<u64>,
+        state: u32,
+        event: Option<Pair>,
+        place: Place,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        if span.end == span.start {
+            self.dropped("state of no length", place, findings);
+        } else if span.end < span.start {
+            // COMPSs writes these when it merges the traces of its workers.
+            let position = Position::at(&self.reader.path, place);
+            findings.note(Code::TimeReversal, "a state that ends before it begins is left out", position);
+        } else {
+            self.states.insert(state.into());
+            self.writer.push(raw::partitions(location)[0], &[span.start, header(raw::STATE, 3, state), span.end])?;
+        }
+        event.map_or(Ok(()), |pair| self.add_events(location, span.start, &[pair]))
     }
 
     #[cold]
@@ -193,7 +221,7 @@ impl<'a> Sorter<'a> {
                         let call = value << raw::VALUE_SHIFT | index as u32;
                         self.writer.push(partition, &[time, header(raw::CALL, 2, call)])?;
                     }
-                    None => self.writer.push(partition, &[time, header(raw::CALL, 3, index as u32), bits])?,
+                    None => self.writer.push(partition, &[time, header(raw::LARGE_CALL, 3, index as u32), bits])?,
                 }
             } else if matches!(event_type, extrae::FLUSH | extrae::TRACING) {
                 let kind = if event_type == extrae::FLUSH { raw::FLUSH } else { raw::TRACING };

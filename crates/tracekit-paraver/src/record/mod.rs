@@ -5,6 +5,8 @@ mod number;
 pub(crate) mod pcf;
 pub(crate) mod row;
 
+use std::ops::Range;
+
 use number::Fields;
 pub(crate) use number::PADDING;
 
@@ -40,6 +42,9 @@ pub(crate) enum Record<'a> {
         begin: u64,
         end: Option<u64>,
         state: u32,
+        /// The whole of the next line, where that is one value below 10,000 at the same thread and time. Without
+        /// counters most lines come in such couples, and the second need not be parsed again.
+        event: Option<Pair>,
     },
     Events {
         object: Object,
@@ -91,21 +96,30 @@ impl Flaw {
     }
 }
 
-/// Parses the line that begins at `at`, and returns where the next begins.
+/// Parses the line that begins at `at`, and hands `then` the record and where the next line begins. Each kind has a
+/// call of its own, so that once they are inlined no record is ever put together in memory.
 ///
 /// `text` must end with a newline and then [`PADDING`]. `pairs` is working space.
 #[inline(always)]
-pub(crate) fn parse<'a>(text: &[u8], at: usize, pairs: &'a mut Vec<Pair>) -> Result<(Record<'a>, usize), Flaw> {
+pub(crate) fn parse<T, E: From<Flaw>>(
+    text: &[u8],
+    at: usize,
+    pairs: &mut Vec<Pair>,
+    mut then: impl FnMut(Record<'_>, usize) -> Result<T, E>,
+) -> Result<T, E> {
     let mut fields = Fields::new(text, at + 1);
-    let record = match text[at] {
+    match text[at] {
         b'1' => {
             let (object, begin) = (object(&mut fields)?, fields.unsigned()?);
+            let head = at + 1..fields.at();
             let end = match fields.integer()? {
                 (false, end) => Some(end),
                 (true, u64::MAX) => None,
-                (true, _) => return Err(Flaw::OutOfRange),
+                (true, _) => return Err(Flaw::OutOfRange.into()),
             };
-            Record::State { object, begin, end, state: fields.small()? }
+            let (state, next) = (fields.small()?, fields.end_of_line()?);
+            let (event, next) = lone_event(text, head, next).map_or((None, next), |(pair, next)| (Some(pair), next));
+            then(Record::State { object, begin, end, state, event }, next)
         }
         b'2' => {
             let (object, time) = (object(&mut fields)?, fields.unsigned()?);
@@ -114,17 +128,31 @@ pub(crate) fn parse<'a>(text: &[u8], at: usize, pairs: &'a mut Vec<Pair>) -> Res
                 let (event_type, (negative, bits)) = (fields.small()?, fields.integer()?);
                 pairs.push(Pair { event_type, negative, bits });
                 if !fields.has_more() {
-                    break Record::Events { object, time, pairs };
+                    break then(Record::Events { object, time, pairs }, fields.end_of_line()?);
                 }
             }
         }
         b'3' => {
             let (send, receive) = (message_end(&mut fields)?, message_end(&mut fields)?);
-            Record::Message { send, receive, size: fields.integer()?.1 as i64, tag: fields.integer()?.1 as i64 }
+            let (size, tag) = (fields.integer()?.1 as i64, fields.integer()?.1 as i64);
+            then(Record::Message { send, receive, size, tag }, fields.end_of_line()?)
         }
-        _ => return parse_rare(text, at),
-    };
-    Ok((record, fields.end_of_line()?))
+        _ => {
+            let (record, next) = parse_rare(text, at)?;
+            then(record, next)
+        }
+    }
+}
+
+/// The pair of the line at `at`, and where the next line begins, if it repeats the thread and time at `head`.
+#[inline(always)]
+fn lone_event(text: &[u8], head: Range<usize>, at: usize) -> Option<(Pair, usize)> {
+    let follows = at + PADDING < text.len() && text[at] == b'2';
+    if !follows || !text[at - 2].is_ascii_digit() || number::common_prefix(text, head.start, at + 1)? < head.len() {
+        return None;
+    }
+    let (event_type, value, next) = number::last_short_pair(text, at + 1 + head.len())?;
+    Some((Pair { event_type, negative: false, bits: value.into() }, next))
 }
 
 #[cold]
@@ -155,7 +183,7 @@ pub(crate) fn next_line(text: &[u8], at: usize) -> usize {
 #[inline(always)]
 fn object(fields: &mut Fields<'_>) -> Result<Object, Flaw> {
     let _cpu = fields.unsigned()?;
-    Ok(Object { application: fields.unsigned()?, task: fields.unsigned()?, thread: fields.unsigned()? })
+    Ok(Object { application: fields.digit()?, task: fields.unsigned()?, thread: fields.digit()? })
 }
 
 #[inline(always)]
@@ -186,8 +214,31 @@ mod tests {
             let text = padded(&format!("2:0:1:2:3:{time}:7:{}{value}", if negative { "-" } else { "" }));
             let pairs = [Pair { event_type: 7, negative, bits: if negative { value.wrapping_neg() } else { value } }];
             let expected = Record::Events { object: Object { application: 1, task: 2, thread: 3 }, time, pairs: &pairs };
-            let mut space = Vec::new();
-            prop_assert_eq!(parse(&text, 0, &mut space), Ok((expected, text.len() - PADDING)));
+            let found = parse(&text, 0, &mut Vec::new(), |record, next| Ok::<_, Flaw>((record == expected, next)));
+            prop_assert_eq!(found, Ok((true, text.len() - PADDING)));
+        }
+    }
+
+    #[test]
+    fn a_state_takes_the_next_line_only_if_that_is_one_short_pair_of_its_thread_and_time() {
+        for (line, value) in [
+            ("2:0:1:1:1:10:50000001:0", Some(0)),
+            ("2:0:1:1:1:10:50000001:9876", Some(9876)),
+            ("2:0:1:1:1:10:50000001:98765", None),
+            ("2:0:1:1:1:10:50000001:", None),
+            ("2:0:1:1:1:10:50000001:-3", None),
+            ("2:0:1:1:1:10:50000001:3:7:1", None),
+            ("2:0:1:1:1:10:5000:001:3", None),
+            ("2:0:1:1:1:100:5000001:3", None),
+            ("2:0:1:2:1:10:50000001:3", None),
+        ] {
+            let text = padded(&format!("1:0:1:1:1:10:20:1\n{line}"));
+            let found = parse(&text, 0, &mut Vec::new(), |record, next| match record {
+                Record::State { event, .. } => Ok((event, next)),
+                _ => Err(Flaw::Kind),
+            });
+            let pair = value.map(|bits| Pair { event_type: 50_000_001, negative: false, bits });
+            assert_eq!(found, Ok((pair, if value.is_some() { text.len() - PADDING } else { 18 })), "{line}");
         }
     }
 
@@ -202,7 +253,7 @@ mod tests {
             ("2:0:1:1:1:0:4294967296:1", Flaw::OutOfRange),
             ("5:0:1:1:1", Flaw::Kind),
         ] {
-            assert_eq!(parse(&padded(line), 0, &mut Vec::new()), Err(flaw), "{line}");
+            assert_eq!(parse(&padded(line), 0, &mut Vec::new(), |_, _| Ok(())), Err(flaw), "{line}");
         }
     }
 }

@@ -8,27 +8,46 @@ use wide::i8x16;
 use super::Flaw;
 
 const WINDOW: usize = 64;
-/// Bytes that must follow the text, so that a window can be loaded at any digit.
-pub(crate) const PADDING: usize = WINDOW + 1;
+/// Bytes that must follow the text, so that a window can be loaded at any colon, and a word at any digit of it.
+pub(crate) const PADDING: usize = WINDOW + 8;
 
 /// The rest of a line, from the colon before the next field.
 pub(super) struct Fields<'a> {
     text: &'a [u8],
-    at: usize,
-    window: usize,
-    /// A bit for each byte of the window that follows `at` and is not a digit.
+    window: &'a [u8; PADDING],
+    /// Where the window begins in the text.
+    start: usize,
+    /// The next colon, in the window.
+    colon: usize,
+    /// A bit for the end of each of the next fields, as far as they lie in the window and are plain digits.
     ends: u64,
 }
 
 impl<'a> Fields<'a> {
     #[inline(always)]
     pub(super) fn new(text: &'a [u8], at: usize) -> Self {
-        Self { text, at, window: 0, ends: 0 }
+        let window = &text[at..at + PADDING].as_chunks().0[0];
+        Self { text, window, start: at, colon: 0, ends: plain_field_ends(window) }
+    }
+
+    #[inline(always)]
+    pub(super) fn at(&self) -> usize {
+        self.start + self.colon
     }
 
     #[inline(always)]
     pub(super) fn has_more(&self) -> bool {
-        self.text[self.at] == b':'
+        self.window[self.colon % WINDOW] == b':'
+    }
+
+    /// As [`Fields::unsigned`], for a field that nearly always has one digit.
+    #[inline(always)]
+    pub(super) fn digit(&mut self) -> Result<u64, Flaw> {
+        if self.ends == 0 || self.ends.trailing_zeros() as usize != self.colon + 2 {
+            return self.unsigned();
+        }
+        (self.colon, self.ends) = (self.colon + 2, self.ends & (self.ends - 1));
+        Ok((self.window[(self.colon - 1) % WINDOW] & 15).into())
     }
 
     #[inline(always)]
@@ -55,47 +74,89 @@ impl<'a> Fields<'a> {
     /// Where the next line begins.
     #[inline(always)]
     pub(super) fn end_of_line(&self) -> Result<usize, Flaw> {
-        if self.text[self.at] == b'\n' { Ok(self.at + 1) } else { untidy_end_of_line(self.text, self.at) }
+        let is_tidy = self.window[self.colon % WINDOW] == b'\n';
+        if is_tidy { Ok(self.at() + 1) } else { untidy_end_of_line(self.text, self.at()) }
     }
 
     /// A colon and one to sixteen digits.
     #[inline(always)]
     fn usual(&mut self) -> Option<u64> {
         if self.ends == 0 {
-            self.window = self.at + 1;
-            self.ends = non_digits(self.text.get(self.window..)?.first_chunk()?);
+            std::hint::cold_path();
+            *self = Self::new(self.text, self.at());
+            if self.ends == 0 {
+                return None;
+            }
         }
-        let end = self.window + self.ends.trailing_zeros() as usize;
-        let (count, bytes) = (end - self.at - 1, self.text.get(self.at..self.at + 17)?);
-        if bytes[0] != b':' || !(1..=16).contains(&count) || self.ends == 0 {
-            return None;
-        }
+        let (first, end) = (self.colon + 1, self.ends.trailing_zeros() as usize);
         let digits =
-            |at: usize| u64::from_le_bytes(*bytes[at..].first_chunk().unwrap_or(&[0; 8])) & 0x0F0F_0F0F_0F0F_0F0F;
-        (self.at, self.ends) = (end, self.ends & (self.ends - 1));
-        Some(match count {
-            ..=8 => value_of(digits(1) << (64 - 8 * count)),
-            _ => value_of(digits(1) << (128 - 8 * count)) * 100_000_000 + value_of(digits(count - 7)),
-        })
+            |at: usize| u64::from_le_bytes(self.window[at % WINDOW..][..8].as_chunks().0[0]) & 0x0F0F_0F0F_0F0F_0F0F;
+        let value = match end - first {
+            count @ ..=8 => value_of(digits(first) << (64 - 8 * count)),
+            count @ ..=16 => value_of(digits(first) << (128 - 8 * count)) * 100_000_000 + value_of(digits(end - 8)),
+            _ => return None,
+        };
+        (self.colon, self.ends) = (end, self.ends & (self.ends - 1));
+        Some(value)
     }
 
     #[inline(always)]
     fn unusual(&mut self) -> Result<(bool, u64), Flaw> {
-        let (negative, bits, end) = signed_or_long(self.text, self.at)?;
-        (self.at, self.ends) = (end, 0);
+        let (negative, bits, end) = signed_or_long(self.text, self.at())?;
+        *self = Self::new(self.text, end);
         Ok((negative, bits))
     }
 }
 
+/// Checks the syntax of a whole window at once, so that each field only has to be converted.
 #[inline(always)]
-fn non_digits(window: &[u8; WINDOW]) -> u64 {
-    let mut bits = 0;
-    for (index, bytes) in window.as_chunks::<16>().0.iter().enumerate() {
-        // Moves '0' to the least signed byte, so that one comparison checks both bounds.
-        let shifted = i8x16::from(bytemuck::cast::<_, [i8; 16]>(*bytes)) + i8x16::splat(0x50);
-        bits |= u64::from(shifted.simd_gt(i8x16::splat(i8::MIN + 9)).to_bitmask()) << (16 * index);
+fn plain_field_ends(window: &[u8; PADDING]) -> u64 {
+    let (mut non_digits, mut colons) = (0, 0);
+    for (index, bytes) in window[..WINDOW].as_chunks().0.iter().enumerate() {
+        non_digits |= non_digit_bits(bytes) << (16 * index);
+        colons |= u64::from(lanes(bytes).simd_eq(i8x16::splat(b':' as i8)).to_bitmask()) << (16 * index);
     }
-    bits
+    // What follows anything but a colon is no field, and an empty field is not plain.
+    let irregular = ((non_digits | 1) & !colons) << 1 | non_digits & non_digits << 1;
+    non_digits & !1 & irregular.wrapping_sub(1) & !irregular
+}
+
+#[inline(always)]
+fn lanes(bytes: &[u8; 16]) -> i8x16 {
+    i8x16::from(bytemuck::cast::<_, [i8; 16]>(*bytes))
+}
+
+#[inline(always)]
+fn non_digit_bits(bytes: &[u8; 16]) -> u64 {
+    // Moves '0' to the least signed byte, so that one comparison checks both bounds.
+    (lanes(bytes) + i8x16::splat(0x50)).simd_gt(i8x16::splat(i8::MIN + 9)).to_bitmask().into()
+}
+
+/// How many bytes, up to 48, are the same at two places.
+#[inline(always)]
+pub(super) fn common_prefix(text: &[u8], one: usize, other: usize) -> Option<usize> {
+    let (one, other) = (text.get(one..)?.first_chunk::<48>()?, text.get(other..)?.first_chunk::<48>()?);
+    let mut same = 0;
+    for (index, (one, other)) in one.as_chunks().0.iter().zip(other.as_chunks().0).enumerate() {
+        same |= u64::from(lanes(one).simd_eq(lanes(other)).to_bitmask()) << (16 * index);
+    }
+    Some(same.trailing_ones() as usize)
+}
+
+/// Reads a type of eight digits, as all of Extrae's are, and a value of up to four that ends the line. Also returns
+/// where the next line begins.
+#[inline(always)]
+pub(super) fn last_short_pair(text: &[u8], colon: usize) -> Option<(u32, u32, usize)> {
+    let bytes: &[u8; 16] = text.get(colon..)?.first_chunk()?;
+    let non_digits = non_digit_bits(bytes);
+    let count = (non_digits >> 10).trailing_zeros() as usize;
+    let is_shaped = non_digits & 0x3FF == 0x201 && (1..=4).contains(&count);
+    if !is_shaped || [bytes[0], bytes[9], bytes[10 + count]] != *b"::\n" {
+        return None;
+    }
+    let digits = |at: usize| u64::from_le_bytes(bytes[at..].as_chunks().0[0]) & 0x0F0F_0F0F_0F0F_0F0F;
+    let value = value_of(digits(8) >> 16 << (64 - 8 * count));
+    Some((value_of(digits(1)) as u32, value as u32, colon + 11 + count))
 }
 
 /// Joins eight digit values, the most significant in the lowest byte, into pairs, fours and then one number.
