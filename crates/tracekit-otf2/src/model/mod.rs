@@ -1,6 +1,7 @@
 //! The mapping from an archive to tracekit's model.
 
 pub mod annotation;
+mod calls;
 mod clock;
 mod communication;
 mod communicators;

@@ -29,15 +29,21 @@ pub struct ArchiveSource {
     pub(super) regions: Regions,
     pub(super) communicators: Lookup<Communicator>,
     pub(super) metrics: Metrics,
-    pub(super) scale: Scale,
+    scale: Scale,
     /// The trace's zero, in corrected ticks.
-    pub(super) origin: u64,
+    origin: u64,
     /// By the model's location.
     files: Vec<Option<LocationFiles>>,
     findings: Findings,
 }
 
 impl ArchiveSource {
+    /// `None` past the latest time that the model holds.
+    #[inline(always)]
+    pub(super) fn time(&self, local: &Local, ticks: u64) -> Option<u64> {
+        self.scale.nanoseconds(local.drift.correct(ticks).saturating_sub(self.origin))
+    }
+
     pub fn new(archive: &Arc<Archive>, context: &Context, detail: Detail) -> Result<Self> {
         let (mut definitions, mut findings) = (Definitions::default(), Findings::default());
         let catalog = Catalog::read(archive, context, &mut findings)?;

@@ -10,13 +10,14 @@ use tracekit_core::{
 };
 
 use super::ArchiveSource;
+use super::calls::{Place, take_calls};
 use super::local::Local;
 use super::metrics::{Target, label_value};
 use super::regions::neighborhood;
 use crate::read::{Chunk, ChunkedFile, Next, Stop, is_end_mark};
 use crate::record::codes::{measurement, value_type};
 use crate::record::events::*;
-use crate::record::{CHUNK_HEADER_BYTES, Decoded, Decoder, Family, Few, Record, TIMESTAMP};
+use crate::record::{ByteOrder, CHUNK_HEADER_BYTES, Decoded, Decoder, Family, Few, Record, TIMESTAMP};
 
 /// What stays the same throughout a location.
 pub struct Stream {
@@ -28,10 +29,9 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// `None` past the latest time that the model holds.
     #[inline(always)]
     pub fn time(&self, ticks: u64) -> Option<u64> {
-        self.source.scale.nanoseconds(self.local.drift.correct(ticks).saturating_sub(self.source.origin))
+        self.source.time(&self.local, ticks)
     }
 }
 
@@ -117,7 +117,15 @@ impl Translator<'_> {
         let mut from = chunk.decoder(self.progress.offset);
         let (mut time, mut events) = (self.progress.time, self.progress.events);
         let (mut offset, exit);
+        let source = &*self.stream.source;
+        let has_short_cut =
+            source.detail == Detail::Calls && chunk.order == ByteOrder::Little && !source.regions.has_neighborhoods;
         loop {
+            if has_short_cut && self.carry.flush_end.is_none() {
+                let at = Place { offset: chunk.offset(&from), time, events };
+                let at = take_calls(self.stream, source, chunk.bytes(), at, self.batch, pause_when_full);
+                (from, time, events) = (chunk.decoder(at.offset), at.time, at.events);
+            }
             offset = chunk.offset(&from);
             match self.step(&mut from, &mut time, &mut events, pause_when_full) {
                 Ok(None) => {}

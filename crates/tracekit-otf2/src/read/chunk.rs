@@ -30,6 +30,10 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// The records from `offset` on.
     #[inline(always)]
     pub fn decoder(&self, offset: usize) -> Decoder<'_> {
