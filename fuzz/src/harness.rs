@@ -118,6 +118,8 @@ impl Harness {
                         .and_then(|net| trace.replay(&net)),
                 );
             }
+            // One changed byte can declare thousands of idle ranks, whose files would take all the fuzzer's time.
+            (_, Ok(trace)) if trace.info().is_ok_and(|info| info.locations > 200) => drop(trace.profile()),
             ("pipeline", Ok(trace)) => self.convert_and_analyse(&trace),
             (_, Ok(trace)) => {
                 drop((trace.check(), trace.profile()));
