@@ -4,11 +4,10 @@ use std::ops::Range;
 
 use tracekit_core::collectives::{self, Grouper, Instances, Member};
 use tracekit_core::matcher::{self, Ends, Matcher};
+use tracekit_core::observer::{Observer, scan};
 use tracekit_core::{
     Batch, CollectiveOp, CommId, Definitions, Findings, LocationId, Members, MpiCall, Result, Root, Task, Timeline,
 };
-
-use crate::observer::{Observer, scan};
 
 pub(crate) struct Communication {
     pub(crate) ends: Ends,

@@ -2,19 +2,17 @@
 //!
 //! This crate is internal to `tracekit` and makes no promise of stability. Depend on `tracekit` instead.
 //!
-//! Each analysis reads events through an [`Observer`], so that several can share one scan of the trace.
+//! Each analysis reads events through an [`Observer`](tracekit_core::observer::Observer), so that several can share one scan of the trace.
 
 mod clocks;
 mod communication;
 mod messages;
-mod observer;
 mod profile;
 mod survey;
 mod waits;
 
 pub use clocks::synchronise_clocks;
 pub use messages::{MessageMatrix, PairTraffic, messages, messages_from_statistics};
-pub use observer::{Observer, scan};
 pub use profile::{
     Profile, RankProfile, RegionProfile, StateProfile, profile, profile_by_rank, profile_by_rank_from_statistics,
     profile_from_statistics,

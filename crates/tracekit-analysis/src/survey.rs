@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use tracekit_core::matcher::Ends;
+use tracekit_core::observer::Observer;
 use tracekit_core::{LocationId, Result, Task, Timeline};
 
 use crate::communication::Communication;
 use crate::messages::Traffic;
 use crate::profile::Counter;
 use crate::waits::Delays;
-use crate::{MessageMatrix, Observer, Profile, Waits};
+use crate::{MessageMatrix, Profile, Waits};
 
 /// What one scan and one join yield. The findings of all three analyses come with [`Survey::waits`].
 pub struct Survey {
@@ -19,17 +21,23 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Needs [`tracekit_core::Detail::Communication`].
-    pub fn new(timeline: &Timeline) -> Result<Self> {
+    /// Needs [`tracekit_core::Detail::Communication`]. Lets `other` watch the scan, and hands on the message ends.
+    pub fn new<O: Observer>(
+        timeline: &Timeline,
+        other: impl Fn(&Task) -> O + Sync,
+    ) -> Result<(Self, Ends, Vec<O::Output>)> {
         let definitions = timeline.definitions();
-        let (communication, counts) = Communication::record(timeline, |task| Counter::new(definitions, task, false))?;
+        let (communication, outputs) =
+            Communication::record(timeline, |task| (Counter::new(definitions, task, false), other(task)))?;
+        let (ends, (counts, outputs)) = (communication.ends.clone(), outputs.into_iter().unzip());
         let (delays, traffic) = Delays::find(timeline, communication, Traffic::count)?;
-        Ok(Self {
+        let survey = Self {
             profile: Profile::new(definitions, counts, false, Vec::new()),
             messages: MessageMatrix::new(traffic, Vec::new()),
             timeline: timeline.clone(),
             delays,
-        })
+        };
+        Ok((survey, ends, outputs))
     }
 
     pub fn profile(&self) -> &Profile {

@@ -193,7 +193,7 @@ proptest! {
     #[test]
     fn a_survey_agrees_with_the_separate_analyses(script in valid_trace(Shape::default())) {
         let timeline = script.timeline();
-        let survey = Survey::new(&timeline)?;
+        let (survey, ..) = Survey::new(&timeline, |_| ())?;
         prop_assert_eq!(survey.waits(|_| (), |_, _| {})?.0, waits(&timeline)?);
         prop_assert_eq!(survey.finish(), (profile(&timeline)?, messages(&timeline)?));
     }

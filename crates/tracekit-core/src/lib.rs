@@ -18,6 +18,7 @@ pub mod limits;
 pub mod matcher;
 pub mod merge;
 mod mpi;
+pub mod observer;
 pub mod ordered;
 pub mod requests;
 pub mod select;

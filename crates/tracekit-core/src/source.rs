@@ -27,6 +27,11 @@ pub trait Source: Send + Sync + 'static {
     /// Starts at the location's first event. May be called many times, and from several threads.
     fn open(self: Arc<Self>, location: LocationId) -> Result<Box<dyn Cursor>>;
 
+    /// As [`Source::open`], for a consumer that needs no more than [`Detail::Calls`] this time.
+    fn open_calls(self: Arc<Self>, location: LocationId) -> Result<Box<dyn Cursor>> {
+        self.open(location)
+    }
+
     /// Roughly the bytes of the location's packed events, for scheduling and progress. Results never depend on it.
     fn weight(&self, location: LocationId) -> u64;
 

@@ -18,7 +18,10 @@ const HEAVY_WEIGHT: u64 = 4 << 20;
 ///
 /// It keeps what reading finds, once however often a location is read. Clones are cheap.
 #[derive(Clone)]
-pub struct Timeline(Arc<Shared>);
+pub struct Timeline {
+    shared: Arc<Shared>,
+    calls_only: bool,
+}
 
 struct Shared {
     source: Arc<dyn Source>,
@@ -49,38 +52,45 @@ impl Task {
 impl Timeline {
     pub fn new(source: impl Source, context: &Context) -> Self {
         let locations = 0..source.definitions().locations.len() as u32;
-        Self(Arc::new(Shared {
+        let shared = Arc::new(Shared {
             total_weight: locations.clone().map(|location| source.weight(LocationId(location))).sum(),
             reported: locations.map(|_| AtomicBool::new(false)).collect(),
             source: Arc::new(source),
             context: context.clone(),
             findings: Mutex::default(),
-        }))
+        });
+        Self { shared, calls_only: false }
+    }
+
+    /// The same timeline, for another scan that needs no more than [`crate::Detail::Calls`].
+    pub fn calls_only(&self) -> Self {
+        Self { shared: Arc::clone(&self.shared), calls_only: true }
     }
 
     pub fn definitions(&self) -> &Definitions {
-        self.0.source.definitions()
+        self.shared.source.definitions()
     }
 
     pub fn context(&self) -> &Context {
-        &self.0.context
+        &self.shared.context
     }
 
     pub fn weight(&self, location: LocationId) -> u64 {
-        self.0.source.weight(location)
+        self.shared.source.weight(location)
     }
 
     /// What opening the trace found, and reading the locations that have been read to their end.
     pub fn findings(&self) -> Findings {
-        let mut findings = self.0.source.findings();
-        findings.merge(ordered::lock(&self.0.findings).clone());
+        let mut findings = self.shared.source.findings();
+        findings.merge(ordered::lock(&self.shared.findings).clone());
         findings
     }
 
     /// The events of one location, to pull batch by batch.
     pub fn events(&self, location: LocationId) -> Result<Events> {
         let mut findings = Findings::default();
-        let cursor = match Arc::clone(&self.0.source).open(location) {
+        let source = Arc::clone(&self.shared.source);
+        let cursor = match if self.calls_only { source.open_calls(location) } else { source.open(location) } {
             Ok(cursor) => Some(cursor),
             Err(error) => self.context().tolerate(error, &mut findings).map(|()| None)?,
         };
@@ -93,7 +103,7 @@ impl Timeline {
     pub fn scan(&self, location: LocationId, mut consume: impl FnMut(&Batch) -> Result<()> + Send) -> Result<()> {
         let mut events = self.events(location)?;
         let (threads, weight) = (rayon::current_num_threads(), self.weight(location));
-        if threads == 1 || weight < HEAVY_WEIGHT || weight * threads as u64 <= self.0.total_weight / 4 * 5 {
+        if threads == 1 || weight < HEAVY_WEIGHT || weight * threads as u64 <= self.shared.total_weight / 4 * 5 {
             let mut batch = Batch::default();
             while events.next(&mut batch)? {
                 consume(&batch)?;
@@ -118,13 +128,13 @@ impl Timeline {
     /// The grouping depends on the number of threads, so output must not. A task may hold part of a process:
     /// its `ranks` are those that its locations belong to.
     pub fn map_tasks<T: Send>(&self, phase: &'static str, work: impl Fn(&Task) -> Result<T> + Sync) -> Result<Vec<T>> {
-        self.context().progress().begin(phase, self.0.total_weight);
+        self.context().progress().begin(phase, self.shared.total_weight);
         ordered::map(&self.tasks(), work)
     }
 
     fn tasks(&self) -> Vec<Task> {
         let locations = &self.definitions().locations;
-        let total = self.0.total_weight + OPENING_WEIGHT * locations.len() as u64;
+        let total = self.shared.total_weight + OPENING_WEIGHT * locations.len() as u64;
         let share = total / (rayon::current_num_threads() as u64 * 32);
         let (mut tasks, mut first, mut weight) = (Vec::new(), 0, 0);
         for (id, location) in (0..).zip(locations) {
@@ -191,7 +201,7 @@ impl Events {
 
     /// Hands the findings so far to the timeline, for a caller that stops before the location's end.
     pub fn report(&mut self) {
-        let shared = &self.timeline.0;
+        let shared = &self.timeline.shared;
         if !self.findings.is_empty() && !shared.reported[self.location.index()].swap(true, Relaxed) {
             ordered::lock(&shared.findings).merge(std::mem::take(&mut self.findings));
         }

@@ -19,5 +19,6 @@ mod tape;
 
 pub use efficiency::{Efficiency, MpiEfficiency, OpenMpEfficiency};
 pub use network::{CollectiveModel, Network};
-pub use program::{Program, RankReplay, Replay, ReplayOptions};
+pub use predict::Schedule;
+pub use program::{Program, RankReplay, Replay, ReplayOptions, SharedReplay};
 pub use scaling::{Scalability, Scaling};

@@ -1,12 +1,15 @@
 //! A compiled trace, and the results of replaying it.
 
 use serde::Serialize;
+use tracekit_core::matcher::Ends;
+use tracekit_core::observer::Observer;
 use tracekit_core::select::Selection;
-use tracekit_core::spool::{Spool, Writer};
-use tracekit_core::{Code, Detail, Error, Finding, Findings, Position, Result, Timeline, limits, ordered};
+use tracekit_core::spool::{Sorted, Spool};
+use tracekit_core::{Code, Detail, Error, Finding, Findings, Position, Result, Task, Timeline, limits, ordered};
 
-use crate::compile::{Compiled, compile};
+use crate::compile::{Compiled, Compiler, Survey, compile};
 use crate::network::Machine;
+use crate::predict::Schedule;
 use crate::simulate::{Outcome, simulate};
 use crate::{Efficiency, Network, predict, startup};
 
@@ -106,7 +109,11 @@ impl Program {
 
     pub fn replay(&self, network: &Network) -> Result<Replay> {
         let machine = self.place(network)?;
-        if network.is_ideal() { self.summarise(&self.ideal) } else { self.summarise(&self.simulate(&machine, None)?) }
+        if network.is_ideal() {
+            self.summarise(&self.ideal)
+        } else {
+            self.summarise(&simulate(&self.timeline, &self.compiled, &machine, None)?)
+        }
     }
 
     /// Replays on each network, on as many at once as the memory budget allows.
@@ -128,22 +135,18 @@ impl Program {
     /// any detail that includes communication.
     pub fn predict(&self, network: &Network, measured: &Timeline) -> Result<Timeline> {
         let machine = self.place(network)?;
-        let steps = Spool::new(self.timeline.context(), machine.ranks());
-        let mut log = steps.writer(0);
-        self.timeline.context().progress().begin("replaying", 1);
-        let outcome = self.simulate(&machine, Some(&mut log))?;
-        log.finish()?;
-        let end_ns = self.timeline.definitions().start_ns + self.runtime_ns(&outcome)?;
-        let schedule = predict::schedule(&self.timeline, &steps.finish()?, machine.burst_scale)?;
-        Ok(predict::retime(select(measured, &self.selection)?, schedule, machine.burst_scale, end_ns))
+        let (outcome, steps) = simulate_with_log(&self.timeline, &self.compiled, &machine)?;
+        let schedule = self.schedule(&outcome, predict::calls(&self.timeline)?, steps, machine.burst_scale)?;
+        Ok(schedule.retime(select(measured, &self.selection)?))
+    }
+
+    fn schedule(&self, outcome: &Outcome, calls: Sorted, steps: Sorted, burst_scale: f64) -> Result<Schedule> {
+        let end_ns = self.timeline.definitions().start_ns + self.runtime_ns(outcome)?;
+        Ok(Schedule { calls, steps, burst_scale, end_ns })
     }
 
     fn place<'a>(&self, network: &'a Network) -> Result<Machine<'a>> {
         Machine::new(network, self.compiled.times.len())
-    }
-
-    fn simulate(&self, machine: &Machine<'_>, log: Option<&mut Writer<'_>>) -> Result<Outcome> {
-        simulate(&self.timeline, &self.compiled, machine, log)
     }
 
     fn runtime_ns(&self, outcome: &Outcome) -> Result<u64> {
@@ -211,6 +214,46 @@ impl Program {
             findings,
         })
     }
+}
+
+/// A replay on the ideal network that shares another analysis' scan and matcher, instead of reading the trace itself.
+pub struct SharedReplay<'a> {
+    timeline: &'a Timeline,
+    compiler: Compiler<'a>,
+    calls: Spool,
+}
+
+impl<'a> SharedReplay<'a> {
+    pub fn new(timeline: &'a Timeline) -> Self {
+        let calls = Spool::new(timeline.context(), timeline.definitions().processes.len());
+        Self { timeline, compiler: Compiler::new(timeline), calls }
+    }
+
+    /// Must see every location.
+    pub fn observer(&self, task: &Task) -> impl Observer<Output = Survey> + use<'_> {
+        self.compiler.reading(task, Some(&self.calls))
+    }
+
+    /// The findings lack those of the matcher's recorders.
+    pub fn finish(self, observed: Vec<Survey>, ends: Ends) -> Result<(Replay, Schedule)> {
+        let (timeline, network) = (self.timeline.clone(), Network::ideal());
+        let cut = timeline.definitions().start_ns > 0;
+        let compiled = self.compiler.finish(observed, ends, ReplayOptions::DEFAULT_EAGER_LIMIT, cut)?;
+        let machine = Machine::new(&network, compiled.times.len())?;
+        let (ideal, steps) = simulate_with_log(&timeline, &compiled, &machine)?;
+        let program = Program { timeline, selection: Selection::default(), compiled, ideal };
+        let schedule = program.schedule(&program.ideal, self.calls.finish()?, steps, machine.burst_scale)?;
+        Ok((program.summarise(&program.ideal)?, schedule))
+    }
+}
+
+fn simulate_with_log(timeline: &Timeline, compiled: &Compiled, machine: &Machine<'_>) -> Result<(Outcome, Sorted)> {
+    let steps = Spool::new(timeline.context(), machine.ranks());
+    let mut log = steps.writer(0);
+    timeline.context().progress().begin("replaying", 1);
+    let outcome = simulate(timeline, compiled, machine, Some(&mut log))?;
+    log.finish()?;
+    Ok((outcome, steps.finish()?))
 }
 
 fn select(timeline: &Timeline, selection: &Selection) -> Result<Timeline> {

@@ -48,9 +48,12 @@ pub(crate) struct TapeWriter<'a> {
 }
 
 impl TapeWriter<'_> {
+    /// Does nothing if that rank is being written already.
     pub fn begin_rank(&mut self, rank: u32) -> Result<()> {
-        self.end_block()?;
-        self.rank = rank;
+        if rank != self.rank {
+            self.end_block()?;
+            self.rank = rank;
+        }
         Ok(())
     }
 

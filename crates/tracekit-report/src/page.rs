@@ -1,9 +1,9 @@
 //! Runs the analyses, and gathers what the page's script needs.
 
 use serde::Serialize;
-use tracekit_analysis::{Survey, Waits, scan};
+use tracekit_analysis::{Survey, Waits};
 use tracekit_core::{Definitions, ErrorKind, Finding, LocationKind, Result, Timeline};
-use tracekit_replay::{Efficiency, Network, Program, Replay, ReplayOptions};
+use tracekit_replay::{Efficiency, Schedule, SharedReplay};
 
 use crate::Subject;
 use crate::conclusions::{Conclusion, Evidence};
@@ -50,24 +50,27 @@ struct Panel {
 impl Page {
     pub(crate) fn analyse(timeline: &Timeline, subject: &Subject) -> Result<(Self, Vec<Finding>)> {
         let definitions = timeline.definitions();
-        let survey = Survey::new(timeline)?;
-        let span = span_of(definitions, survey.lifetimes());
-        let (labels, rows) =
-            (Labels::new(definitions, survey.profile()), Rows::choose(definitions, survey.lifetimes()));
-        let canvas = Canvas { definitions, labels: &labels, rows: &rows, span };
-        let Measured { waits, panel, usage, critical_path } = Measured::paint(&survey, canvas)?;
-        let mut findings = waits.findings.clone();
-        let (profile, messages) = survey.finish();
-
-        let has_mpi = waits.mpi_ns > 0 || !messages.pairs.is_empty();
-        let (replay, ideal, no_efficiency) = match replay_ideally(timeline, canvas, has_mpi) {
-            Ok((replay, ideal)) => (Some(replay), ideal, None),
+        let shared = SharedReplay::new(timeline);
+        let (survey, ends, observed) = Survey::new(timeline, |task| shared.observer(task))?;
+        let (replay, schedule, no_efficiency) = match shared.finish(observed, ends) {
+            Ok((replay, schedule)) => (Some(replay), Some(schedule), None),
             Err(error) if matches!(error.kind(), ErrorKind::Deadlock | ErrorKind::Limit) => {
                 let reason = clip_to(error.message(), REASON_CHARACTERS);
                 (None, None, Some(format!("They need a replay on an ideal network, which fails: {reason}")))
             }
             Err(error) => return Err(error),
         };
+        let span = span_of(definitions, survey.lifetimes());
+        let (labels, rows) =
+            (Labels::new(definitions, survey.profile()), Rows::choose(definitions, survey.lifetimes()));
+        let canvas = Canvas { definitions, labels: &labels, rows: &rows, span };
+        let Painted { waits, panel, ideal_rows, usage, critical_path } = Painted::new(&survey, schedule, canvas)?;
+        let (mut findings, (profile, messages)) = (waits.findings.clone(), survey.finish());
+
+        // Without MPI, the ideal timeline would only repeat the measured one.
+        let has_mpi = waits.mpi_ns > 0 || !messages.pairs.is_empty();
+        let ideal =
+            replay.as_ref().filter(|_| has_mpi).map(|replay| Panel { span_ns: replay.ideal_ns, rows: ideal_rows });
         findings.extend(replay.iter().flat_map(|replay| &replay.findings).cloned());
         // The sort is stable, so where both found the same, the measured run's count is kept.
         findings.sort_by_key(|finding| (finding.severity, finding.code));
@@ -97,41 +100,32 @@ impl Page {
     }
 }
 
-struct Measured {
+/// What the scan for waits yields.
+struct Painted {
     waits: Waits,
     panel: Panel,
+    ideal_rows: Vec<Row>,
     usage: Usage,
     critical_path: EncodedTrack,
 }
 
-impl Measured {
-    fn paint(survey: &Survey, canvas: Canvas<'_>) -> Result<Self> {
+impl Painted {
+    fn new(survey: &Survey, ideal: Option<Schedule>, canvas: Canvas<'_>) -> Result<Self> {
         let (mut path, end) = (Track::new(PATH_BYTES), canvas.span.start_ns + canvas.span.span_ns);
+        let is_shown = |location| canvas.rows.position(location).is_some();
+        let paint_ideal = || Some(ideal.as_ref()?.observer(canvas.definitions, is_shown, Painter::new(canvas)));
         let (waits, painted) = survey.waits(
-            |_| Painter::new(canvas),
+            |_| (Painter::new(canvas), paint_ideal()),
             |location, stretch| {
                 path.change(end - stretch.end, canvas.rows.position(location).map_or(0, |row| row as u16 + 1));
                 path.change(end - stretch.start, 0);
             },
         )?;
-        let (rows, usage): (Vec<_>, Vec<_>) = painted.into_iter().unzip();
+        let ((rows, usage), ideal): ((Vec<_>, Vec<_>), Vec<_>) = painted.into_iter().unzip();
+        let ideal_rows = ideal.into_iter().flatten().flat_map(|(rows, _)| rows).collect();
         let panel = Panel { span_ns: canvas.span.span_ns, rows: rows.into_iter().flatten().collect() };
-        Ok(Self { waits, panel, usage: Usage::sum(&usage), critical_path: path.encode() })
+        Ok(Self { waits, panel, ideal_rows, usage: Usage::sum(&usage), critical_path: path.encode() })
     }
-}
-
-/// Without MPI, the ideal timeline would only repeat the measured one.
-fn replay_ideally(timeline: &Timeline, canvas: Canvas<'_>, has_mpi: bool) -> Result<(Replay, Option<Panel>)> {
-    let program = Program::compile(timeline, &ReplayOptions::default())?;
-    let replay = program.replay(&Network::ideal())?;
-    if !has_mpi {
-        return Ok((replay, None));
-    }
-    let predicted = program.predict(&Network::ideal(), timeline)?;
-    let is_shown = |location| canvas.rows.position(location).is_some();
-    let painted = scan(&predicted, "drawing the ideal run", is_shown, |_| Painter::new(canvas))?;
-    let panel = Panel { span_ns: replay.ideal_ns, rows: painted.into_iter().flat_map(|(rows, _)| rows).collect() };
-    Ok((replay, Some(panel)))
 }
 
 /// The same run time as the replay's.

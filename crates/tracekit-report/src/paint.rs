@@ -1,8 +1,8 @@
 //! From events to the timeline's rows and the efficiency over time.
 
 use serde::Serialize;
-use tracekit_analysis::Observer;
-use tracekit_core::{Batch, Definitions, LocationId, LocationKind, Result};
+use tracekit_core::observer::Observer;
+use tracekit_core::{Batch, Definitions, EventKind, LocationId, LocationKind, Result};
 
 use crate::labels::{Activity, Labeller, Labels};
 use crate::text::clip;
@@ -233,7 +233,15 @@ impl Observer for Painter<'_> {
         let Canvas { labels, span: Span { start_ns, .. }, .. } = self.canvas;
         let mut latest = stroke.latest;
         for event in batch.iter() {
-            let (time, label) = (event.time.saturating_sub(start_ns), stroke.labeller.after(&event.kind));
+            let time = event.time.saturating_sub(start_ns);
+            // Calls get inlined code of their own, and communication changes no label.
+            let label = match event.kind {
+                EventKind::Enter(region) => stroke.labeller.after(&EventKind::Enter(region)),
+                EventKind::Leave(region) => stroke.labeller.after(&EventKind::Leave(region)),
+                EventKind::State(_) | EventKind::Flush(_) | EventKind::Tracing(_) => stroke.labeller.after(&event.kind),
+                _ if latest.is_some() => stroke.label,
+                _ => stroke.labeller.after(&EventKind::Mark),
+            };
             if label != stroke.label {
                 stroke.change(labels, time, label);
             }

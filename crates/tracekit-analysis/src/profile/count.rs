@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use tracekit_core::observer::Observer;
 use tracekit_core::{Batch, Definitions, EventKind, LocationId, RegionId, RegionStatistics, Result, Task};
 
 use super::{Spread, Spreads};
-use crate::{Observer, add};
+use crate::add;
 
 /// What one task counted.
 #[derive(Default)]

@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 pub(crate) use count::{Counter, Counts};
 use serde::Serialize;
+use tracekit_core::observer::scan;
 use tracekit_core::{Definitions, Finding, Findings, RegionId, RegionStatistics, Result, Statistics, Timeline};
 
-use crate::observer::scan;
 use crate::{add, all_findings};
 
 /// Where the time went, summed over every thread of the selected ranks.

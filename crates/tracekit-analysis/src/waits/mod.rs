@@ -17,12 +17,12 @@ use std::ops::Range;
 pub(crate) use delays::Delays;
 use resolve::{Resolved, Resolver};
 use serde::Serialize;
+use tracekit_core::observer::{Observer, scan};
 use tracekit_core::spool::Spool;
 use tracekit_core::{Definitions, Finding, LocationId, RegionId, Result, Task, Timeline};
 
 use crate::communication::Communication;
-use crate::observer::scan;
-use crate::{Observer, add, all_findings};
+use crate::{add, all_findings};
 
 /// Stands for the time outside every region, which is all the computation in a trace of MPI calls alone.
 pub const NO_REGION: &str = "(no region)";

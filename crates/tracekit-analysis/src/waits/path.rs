@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use tracekit_core::observer::{Observer, scan};
 use tracekit_core::spool::{self, Reader, Sorted, Spool, Writer};
 use tracekit_core::{Batch, Definitions, EventKind, LocationId, LocationKind, RegionId, Result, Timeline, limits};
 
-use crate::observer::scan;
-use crate::{Observer, add};
+use crate::add;
 
 /// The path's time by innermost region and rank.
 pub(super) type Times = FxHashMap<(Option<RegionId>, u32), u64>;
@@ -55,7 +55,9 @@ pub(super) fn find(
     let is_on_path = |location: LocationId| stretches.bytes(location.index()) > 0;
     let attributor = |_: &_| Attributor::new(definitions, &stretches);
     let mut times = Times::default();
-    for (key, time) in scan(timeline, "following the critical path", is_on_path, attributor)?.into_iter().flatten() {
+    for (key, time) in
+        scan(&timeline.calls_only(), "following the critical path", is_on_path, attributor)?.into_iter().flatten()
+    {
         add(times.entry(key).or_default(), time);
     }
     Ok(times)

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use tracekit_core::matcher::Ordinals;
+use tracekit_core::observer::Observer;
 use tracekit_core::requests::Unfinished;
 use tracekit_core::spool::{Reader, Writer};
 use tracekit_core::{Batch, Definitions, EventKind, LocationId, MpiCall, RegionId, Result};
@@ -11,7 +12,7 @@ use tracekit_core::{Batch, Definitions, EventKind, LocationId, MpiCall, RegionId
 use super::delays::{Delay, Delays, Lanes};
 use super::path::Handover;
 use super::{RankTime, WaitKind};
-use crate::{Observer, add};
+use crate::add;
 
 #[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(super) struct Site {

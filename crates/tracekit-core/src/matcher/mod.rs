@@ -163,7 +163,7 @@ pub struct Ordinals {
 
 impl Ordinals {
     /// The ordinal of the end that the event belongs to, if it is a send, a post, a receive or a cancelled post.
-    #[inline]
+    #[inline(always)]
     pub fn of(&mut self, kind: &crate::EventKind<'_>) -> Option<u64> {
         use crate::EventKind::{Receive, ReceivePosted, RequestCancelled, Send};
         match *kind {

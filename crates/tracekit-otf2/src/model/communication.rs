@@ -61,7 +61,7 @@ impl<'a> Translator<'a> {
     }
 
     fn dropped_because(&mut self, time: u64, why: &str) {
-        if self.stream.source.detail == Detail::Everything {
+        if self.stream.detail == Detail::Everything {
             self.note(Code::RecordDropped, why, time);
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use tracekit_core::{Batch, Code, Cursor, EventKind, Findings, LocationId, Position, Result};
+use tracekit_core::{Batch, Code, Cursor, Detail, EventKind, Findings, LocationId, Position, Result};
 
 use super::ArchiveSource;
 use super::local::Local;
@@ -71,12 +71,17 @@ impl Work {
 }
 
 impl EventCursor {
-    pub fn open(source: Arc<ArchiveSource>, location: LocationId, files: &LocationFiles) -> Result<Self> {
+    pub fn open(
+        source: Arc<ArchiveSource>,
+        location: LocationId,
+        files: &LocationFiles,
+        detail: Detail,
+    ) -> Result<Self> {
         let mut unreported = Findings::default();
         let file = source.archive.events(files.id)?;
         let local = Local::read(&source.archive, files, &source.context, &mut unreported)?;
         Ok(Self {
-            stream: Stream { rank: source.definitions.rank_of(location), source, location, file, local },
+            stream: Stream { rank: source.definitions.rank_of(location), source, detail, location, file, local },
             unreported,
             index: 0,
             current: Work::default(),

@@ -24,7 +24,7 @@ use crate::record::events::ParameterString;
 pub struct ArchiveSource {
     pub(super) archive: Arc<Archive>,
     pub(super) context: Context,
-    pub(super) detail: Detail,
+    detail: Detail,
     pub(super) definitions: Definitions,
     pub(super) regions: Regions,
     pub(super) communicators: Lookup<Communicator>,
@@ -42,6 +42,13 @@ impl ArchiveSource {
     #[inline(always)]
     pub(super) fn time(&self, local: &Local, ticks: u64) -> Option<u64> {
         self.scale.nanoseconds(local.drift.correct(ticks).saturating_sub(self.origin))
+    }
+
+    fn cursor(self: Arc<Self>, location: LocationId, detail: Detail) -> Result<Box<dyn Cursor>> {
+        Ok(match self.files[location.index()] {
+            Some(files) => Box::new(EventCursor::open(self, location, &files, detail)?),
+            None => Box::new(NoEvents),
+        })
     }
 
     pub fn new(archive: &Arc<Archive>, context: &Context, detail: Detail) -> Result<Self> {
@@ -94,10 +101,12 @@ impl Source for ArchiveSource {
     }
 
     fn open(self: Arc<Self>, location: LocationId) -> Result<Box<dyn Cursor>> {
-        Ok(match self.files[location.index()] {
-            Some(files) => Box::new(EventCursor::open(self, location, &files)?),
-            None => Box::new(NoEvents),
-        })
+        let detail = self.detail;
+        self.cursor(location, detail)
+    }
+
+    fn open_calls(self: Arc<Self>, location: LocationId) -> Result<Box<dyn Cursor>> {
+        self.cursor(location, Detail::Calls)
     }
 
     fn weight(&self, location: LocationId) -> u64 {

@@ -22,6 +22,7 @@ use crate::record::{ByteOrder, CHUNK_HEADER_BYTES, Decoded, Decoder, Family, Few
 /// What stays the same throughout a location.
 pub struct Stream {
     pub source: Arc<ArchiveSource>,
+    pub detail: Detail,
     pub location: LocationId,
     pub rank: u32,
     pub file: ChunkedFile,
@@ -118,8 +119,9 @@ impl Translator<'_> {
         let (mut time, mut events) = (self.progress.time, self.progress.events);
         let (mut offset, exit);
         let source = &*self.stream.source;
-        let has_short_cut =
-            source.detail == Detail::Calls && chunk.order == ByteOrder::Little && !source.regions.has_neighborhoods;
+        let has_short_cut = self.stream.detail == Detail::Calls
+            && chunk.order == ByteOrder::Little
+            && !source.regions.has_neighborhoods;
         loop {
             if has_short_cut && self.carry.flush_end.is_none() {
                 let at = Place { offset: chunk.offset(&from), time, events };
@@ -172,7 +174,7 @@ impl Translator<'_> {
             id = from.byte()?;
         }
         let time = *time;
-        let communication = source.detail >= Detail::Communication;
+        let communication = self.stream.detail >= Detail::Communication;
         match id {
             Enter::ID => {
                 let region = source.regions.by_id.get(local.regions.global(Enter::read(from)?.region));
@@ -237,7 +239,7 @@ impl Translator<'_> {
     fn other(&mut self, time: u64, id: u8, mut body: Decoder<'_>) -> Result<(), Stop> {
         let Stream { source, local, .. } = self.stream;
         match id {
-            Metric::ID if source.detail == Detail::Everything || source.definitions.has_states() => {
+            Metric::ID if self.stream.detail == Detail::Everything || source.definitions.has_states() => {
                 self.metric(time, &body.fields()?);
             }
             // A leave has the same first field.
@@ -251,11 +253,11 @@ impl Translator<'_> {
             }
             ProgramBegin::ID | ProgramEnd::ID => self.batch.push(time, EventKind::Mark),
             NonBlockingCollectiveRequest::ID | NonBlockingCollectiveComplete::ID | MpiProbe::ID..=MpiImrecv::ID
-                if source.detail >= Detail::Communication =>
+                if self.stream.detail >= Detail::Communication =>
             {
                 self.split_operation(time, Event::decode(id, &mut body)?)?;
             }
-            _ if source.detail == Detail::Everything => self.typed_value(time, id, body)?,
+            _ if self.stream.detail == Detail::Everything => self.typed_value(time, id, body)?,
             _ => {}
         }
         Ok(())
@@ -298,7 +300,7 @@ impl Translator<'_> {
                 Some(Target::Undefined) | None => self.note(Code::UndefinedReference, "a metric", time),
             }
         }
-        if source.detail == Detail::Everything {
+        if self.stream.detail == Detail::Everything {
             self.batch.push(time, EventKind::Samples(Samples(&samples)));
         }
     }
@@ -344,7 +346,7 @@ impl Translator<'_> {
 
     /// Some traces drop most of their records, so this counts by id and leaves the naming to the chunk's end.
     pub fn dropped(&mut self, time: u64, id: u8) {
-        if self.stream.source.detail == Detail::Everything {
+        if self.stream.detail == Detail::Everything {
             let dropped = &mut self.progress.dropped;
             dropped.resize(dropped.len().max(usize::from(id) + 1), (0, 0));
             let (count, first) = &mut dropped[usize::from(id)];

@@ -168,3 +168,20 @@ fn a_flush_that_ends_centuries_later_is_refused_for_its_time() {
     let error = events(&records.save().timeline(), 0).unwrap_err();
     assert!(error.to_string().contains("146 years"), "{error}");
 }
+
+proptest! {
+    #![proptest_config(proptest_config(64))]
+
+    #[test]
+    fn the_short_cut_for_calls_keeps_the_calls_of_a_cut_archive(length in 0..900_usize) {
+        let folder = tempfile::tempdir().unwrap();
+        let (anchor, context) = (folder.path().join("x.otf2"), salvaging_context());
+        let recorded = tracekit_testkit::testdata("otf2/eztrace-zoo/eztrace_log.otf2");
+        Reader::open(&recorded, &context).unwrap().copy(&Destination::new(&anchor)).unwrap();
+        edit(&Layout::new(&anchor).of_location(0, EVENTS), |bytes| bytes.truncate(length));
+        let timeline = Reader::open(&anchor, &context).unwrap().timeline(Detail::Everything).unwrap();
+        let [all, short] = [timeline.clone(), timeline.calls_only()].map(|timeline| events(&timeline, 0).unwrap());
+        let is_call = |event: &tracekit_core::Event<'_>| matches!(event.kind, EventKind::Enter(_) | EventKind::Leave(_));
+        prop_assert_eq!(Vec::from_iter(all.iter().filter(is_call)), Vec::from_iter(short.iter()));
+    }
+}

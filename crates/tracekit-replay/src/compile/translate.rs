@@ -5,7 +5,7 @@ use tracekit_core::matcher::Ordinals;
 use tracekit_core::requests::Unfinished;
 use tracekit_core::{
     Code, Collective, CollectiveOp, Definitions, Event, EventKind, Findings, LocationId, MpiCall, Position, RegionId,
-    Result, Root, Timeline, Transfer,
+    Result, Root, Timeline, Transfer, spool,
 };
 
 use super::groups::{INIT_BARRIER, Usage};
@@ -17,6 +17,14 @@ pub(crate) struct Call {
     pub region: Option<RegionId>,
     pub begin: u64,
     pub end: u64,
+}
+
+impl Call {
+    /// With the number of [steps](Op::is_step) that the call was compiled to.
+    #[inline(always)]
+    pub fn pack(self, steps: u64) -> [u64; 3] {
+        [self.begin, spool::header(0, 3, steps.try_into().unwrap_or(u32::MAX)), self.end]
+    }
 }
 
 /// The MPI call that a region is, unless it keeps its measured length.

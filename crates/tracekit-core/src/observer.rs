@@ -1,6 +1,6 @@
 //! Lets several analyses share one scan.
 
-use tracekit_core::{Batch, LocationId, Result, Task, Timeline};
+use crate::{Batch, LocationId, Result, Task, Timeline};
 
 /// Watches the events of one task's locations, one location after another.
 pub trait Observer: Send {
@@ -28,6 +28,26 @@ impl Observer for () {
 
     fn finish(self) -> Result<()> {
         Ok(())
+    }
+}
+
+impl<O: Observer> Observer for Option<O> {
+    type Output = Option<O::Output>;
+
+    fn begin_location(&mut self, location: LocationId) {
+        self.iter_mut().for_each(|observer| observer.begin_location(location));
+    }
+
+    fn observe(&mut self, batch: &Batch) -> Result<()> {
+        self.as_mut().map_or(Ok(()), |observer| observer.observe(batch))
+    }
+
+    fn end_location(&mut self) {
+        self.iter_mut().for_each(O::end_location);
+    }
+
+    fn finish(self) -> Result<Self::Output> {
+        self.map(O::finish).transpose()
     }
 }
 
