@@ -79,6 +79,16 @@ impl Timeline {
         self.shared.source.weight(location)
     }
 
+    /// How long the run took, given its last event: to the declared end, as in BasicAnalysis. But EZTrace and killed
+    /// jobs declare ends that no event comes near, and the difference would be blamed on the network.
+    pub fn run_ns(&self, last_event_ns: u64) -> u64 {
+        let definitions = self.definitions();
+        let [recorded, declared] = [last_event_ns, definitions.end_ns.unwrap_or(0).min(crate::limits::TIME_NS)]
+            .map(|end| end.saturating_sub(definitions.start_ns));
+        let is_doubtful = !definitions.has_states() || self.context().salvage();
+        if is_doubtful && declared > recorded + recorded / 20 { recorded } else { recorded.max(declared) }
+    }
+
     /// What opening the trace found, and reading the locations that have been read to their end.
     pub fn findings(&self) -> Findings {
         let mut findings = self.shared.source.findings();

@@ -157,19 +157,13 @@ impl Program {
         Ok(runtime)
     }
 
-    /// To the declared end, as in BasicAnalysis. But EZTrace and killed jobs declare ends that no event comes near,
-    /// and the difference would be blamed on the network.
     fn measured_ns(&self, findings: &mut Findings) -> u64 {
-        let definitions = self.timeline.definitions();
-        let [recorded, declared] = [self.compiled.latest_ns, definitions.end_ns.unwrap_or(0)]
-            .map(|end| end.saturating_sub(definitions.start_ns));
-        let is_doubtful = !definitions.has_states() || self.timeline.context().salvage();
-        if is_doubtful && declared > recorded + recorded / 20 {
+        let (definitions, run_ns) = (self.timeline.definitions(), self.timeline.run_ns(self.compiled.latest_ns));
+        if definitions.end_ns.is_some_and(|declared| declared > definitions.start_ns + run_ns) {
             let detail = "the run ends at its last event, as the declared end is more than 5% later";
             findings.note(Code::Assumption, detail, Position::Trace);
-            return recorded;
         }
-        recorded.max(declared)
+        run_ns
     }
 
     fn summarise(&self, outcome: &Outcome) -> Result<Replay> {

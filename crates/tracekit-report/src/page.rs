@@ -60,7 +60,8 @@ impl Page {
             }
             Err(error) => return Err(error),
         };
-        let span = span_of(definitions, survey.lifetimes());
+        let last_event_ns = survey.lifetimes().iter().flatten().map(|&(_, last)| last).max().unwrap_or(0);
+        let span = Span { start_ns: definitions.start_ns, span_ns: timeline.run_ns(last_event_ns) };
         let (labels, rows) =
             (Labels::new(definitions, survey.profile()), Rows::choose(definitions, survey.lifetimes()));
         let canvas = Canvas { definitions, labels: &labels, rows: &rows, span };
@@ -126,13 +127,6 @@ impl Painted {
         let panel = Panel { span_ns: canvas.span.span_ns, rows: rows.into_iter().flatten().collect() };
         Ok(Self { waits, panel, ideal_rows, usage: Usage::sum(&usage), critical_path: path.encode() })
     }
-}
-
-/// The same run time as the replay's.
-fn span_of(definitions: &Definitions, lifetimes: &[Option<(u64, u64)>]) -> Span {
-    let declared = definitions.end_ns.map(|end| end.min(tracekit_core::limits::TIME_NS));
-    let end = lifetimes.iter().flatten().map(|&(_, last)| last).chain(declared).max().unwrap_or(0);
-    Span { start_ns: definitions.start_ns, span_ns: end.saturating_sub(definitions.start_ns) }
 }
 
 fn facts(definitions: &Definitions, subject: &Subject, span: Span) -> Vec<(&'static str, String)> {

@@ -50,6 +50,16 @@ fn an_imbalanced_run_is_explained_with_its_numbers() -> Result<()> {
 }
 
 #[test]
+fn the_timeline_ends_where_the_replay_says_that_the_run_does() -> Result<()> {
+    for (declared, expected) in [(1040, 1040), (9000, 1000)] {
+        let mut script = imbalanced("solve");
+        script.definitions.end_ns = Some(declared);
+        assert_eq!(data_of(&script)?["timelines"]["measured"]["span_ns"], expected);
+    }
+    Ok(())
+}
+
+#[test]
 fn names_cannot_leave_the_data() -> Result<()> {
     let name = "</script><!--<script>{{script}}";
     let page = page_of(&imbalanced(name).timeline())?;
