@@ -7,6 +7,8 @@ use std::process::Command;
 use std::time::Instant;
 
 use clap::Parser;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 use tracekit_benches::Halo;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -82,6 +84,7 @@ const JOBS: &[Job] = &[
 #[derive(Clone, Copy)]
 struct Measure {
     seconds: f64,
+    cpu_seconds: f64,
     mebibytes: f64,
 }
 
@@ -103,26 +106,27 @@ fn main() -> Result<()> {
             Halo { steps: (halo.steps as f64 * args.scale) as u64, ..halo }.trace()?.save(folder.join(input))?;
         }
         let ours = format!("\"$TRACEKIT\" {} {input} {}", job.ours.0, job.ours.1);
-        let time = |command: &str| median(args.runs, || measure(command, &tracekit, folder));
-        let (all, one) = (time(&ours)?, time(&format!("{ours} --threads 1"))?);
-        let mut peers = Vec::new();
-        for (programs, command) in job.peers {
-            peers.push(match programs.iter().find(|program| !is_on_path(program)) {
-                Some(missing) => format!("no {missing} on PATH"),
-                None => {
-                    let Measure { seconds, mebibytes } = time(command)?;
-                    format!(
-                        "{}: {seconds:.2} s, {mebibytes:.0} MiB ({:.1}x)",
-                        programs.join(" + "),
-                        seconds / all.seconds
-                    )
-                }
-            });
-        }
-        let speed_up = one.seconds / all.seconds;
-        // Karp and Flatt's measure, which also counts whatever else keeps threads from scaling.
-        let serial = ((cores / speed_up - 1.0) / (cores - 1.0)).max(0.0) * 100.0;
-        let (Measure { seconds, mebibytes }, peers) = (all, peers.join("; "));
+        let (present, absent): (Vec<_>, Vec<_>) =
+            job.peers.iter().copied().partition(|(programs, _)| programs.iter().all(|program| is_on_path(program)));
+        let mut commands = vec![ours.clone(), format!("{ours} --threads 1")];
+        commands.extend(present.iter().map(|(_, command)| (*command).to_owned()));
+        // In turns, so that a change in the machine's load affects all alike.
+        let round = |_| commands.iter().map(|command| measure(command, &tracekit, folder)).collect();
+        let rounds: Vec<Vec<Measure>> = (0..args.runs).map(round).collect::<Result<_>>()?;
+        let typical = |of: &dyn Fn(&[Measure]) -> f64| median(rounds.iter().map(|round| of(round)).collect());
+        let times_as_long = |index: usize| typical(&|round| round[index].seconds / round[0].seconds);
+        let describe =
+            |index: usize| (typical(&|round| round[index].seconds), typical(&|round| round[index].mebibytes));
+
+        let timed = present.iter().zip(2..).map(|((programs, _), index)| {
+            let (seconds, mebibytes) = describe(index);
+            format!("{}: {seconds:.2} s, {mebibytes:.0} MiB ({:.1}x)", programs.join(" + "), times_as_long(index))
+        });
+        let peers = timed.chain(absent.iter().map(|(programs, _)| format!("no {} on PATH", programs.join(" + "))));
+        // By Amdahl's law, from how long cores stood idle. Unlike the speed-up, it does not count slower cores.
+        let serial = typical(&|round| (cores * round[0].seconds / round[0].cpu_seconds - 1.0) / (cores - 1.0));
+        let ((seconds, mebibytes), peers) = (describe(0), peers.collect::<Vec<_>>().join("; "));
+        let (speed_up, serial) = (times_as_long(1), 100.0 * serial.max(0.0));
         println!("| {} | {seconds:.2} s | {mebibytes:.0} MiB | {speed_up:.2}x | {serial:.0}% | {peers} |", job.name);
     }
     Ok(())
@@ -132,21 +136,27 @@ fn is_on_path(program: &str) -> bool {
     std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
 }
 
-fn median(runs: u32, measure: impl Fn() -> Result<Measure>) -> Result<Measure> {
-    let mut measures = (0..runs).map(|_| measure()).collect::<Result<Vec<_>>>()?;
-    measures.sort_by(|first, second| first.seconds.total_cmp(&second.seconds));
-    Ok(measures[measures.len() / 2])
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// Of every child so far.
+fn cpu_seconds() -> Result<f64> {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
 }
 
 fn measure(command: &str, tracekit: &Path, folder: &Path) -> Result<Measure> {
     Command::new("sh").args(["-c", "rm -rf out && mkdir out && sync"]).current_dir(folder).status()?;
     let mut timed = Command::new("time");
     timed.args(["-f", "%M", "-o", "peak", "sh", "-c", command]).env("TRACEKIT", tracekit).current_dir(folder);
-    let begin = Instant::now();
+    let (cpu_before, begin) = (cpu_seconds()?, Instant::now());
     let output = timed.output().map_err(|error| format!("cannot run GNU time: {error}"))?;
     let seconds = begin.elapsed().as_secs_f64();
     if !output.status.success() {
         return Err(format!("{command} failed: {}", String::from_utf8_lossy(&output.stderr)).into());
     }
-    Ok(Measure { seconds, mebibytes: fs::read_to_string(folder.join("peak"))?.trim().parse::<f64>()? / 1024.0 })
+    let mebibytes = fs::read_to_string(folder.join("peak"))?.trim().parse::<f64>()? / 1024.0;
+    Ok(Measure { seconds, cpu_seconds: cpu_seconds()? - cpu_before, mebibytes })
 }
