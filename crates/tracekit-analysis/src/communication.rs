@@ -134,7 +134,9 @@ impl Observer for Recorders<'_> {
         Ok(())
     }
 
-    fn end_location(&mut self) {}
+    fn end_location(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     fn finish(self) -> Result<Self::Output> {
         self.collectives.finish()?;

@@ -2,7 +2,8 @@
 //!
 //! This crate is internal to `tracekit` and makes no promise of stability. Depend on `tracekit` instead.
 //!
-//! Each analysis reads events through an [`Observer`](tracekit_core::observer::Observer), so that several can share one scan of the trace.
+//! Each analysis reads events through an [`Observer`](tracekit_core::observer::Observer), so that several can share
+//! one scan of the trace.
 
 mod clocks;
 mod communication;

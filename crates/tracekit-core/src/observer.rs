@@ -10,7 +10,7 @@ pub trait Observer: Send {
 
     fn observe(&mut self, batch: &Batch) -> Result<()>;
 
-    fn end_location(&mut self);
+    fn end_location(&mut self) -> Result<()>;
 
     fn finish(self) -> Result<Self::Output>;
 }
@@ -24,7 +24,9 @@ impl Observer for () {
         Ok(())
     }
 
-    fn end_location(&mut self) {}
+    fn end_location(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     fn finish(self) -> Result<()> {
         Ok(())
@@ -42,8 +44,8 @@ impl<O: Observer> Observer for Option<O> {
         self.as_mut().map_or(Ok(()), |observer| observer.observe(batch))
     }
 
-    fn end_location(&mut self) {
-        self.iter_mut().for_each(O::end_location);
+    fn end_location(&mut self) -> Result<()> {
+        self.as_mut().map_or(Ok(()), O::end_location)
     }
 
     fn finish(self) -> Result<Self::Output> {
@@ -65,9 +67,9 @@ impl<A: Observer, B: Observer> Observer for (A, B) {
         self.1.observe(batch)
     }
 
-    fn end_location(&mut self) {
-        self.0.end_location();
-        self.1.end_location();
+    fn end_location(&mut self) -> Result<()> {
+        self.0.end_location()?;
+        self.1.end_location()
     }
 
     fn finish(self) -> Result<Self::Output> {
@@ -88,7 +90,7 @@ pub fn scan<O: Observer>(
         for location in task.locations().filter(|&location| wanted(location)) {
             observer.begin_location(location);
             timeline.scan(location, |batch| observer.observe(batch))?;
-            observer.end_location();
+            observer.end_location()?;
         }
         observer.finish()
     })

@@ -129,10 +129,11 @@ impl<F: Fn(LocationId) -> bool + Send, O: Observer> Observer for Retiming<'_, F,
         self.inner.observe(&self.output)
     }
 
-    fn end_location(&mut self) {
+    fn end_location(&mut self) -> Result<()> {
         if self.clock.take().is_some() {
-            self.inner.end_location();
+            self.inner.end_location()?;
         }
+        Ok(())
     }
 
     fn finish(self) -> Result<O::Output> {

@@ -251,13 +251,14 @@ impl Observer for Painter<'_> {
         Ok(())
     }
 
-    fn end_location(&mut self) {
-        let Some(mut stroke) = self.stroke.take() else { return };
-        let Some(latest) = stroke.latest else { return };
+    fn end_location(&mut self) -> Result<()> {
+        let Some(mut stroke) = self.stroke.take() else { return Ok(()) };
+        let Some(latest) = stroke.latest else { return Ok(()) };
         stroke.change(self.canvas.labels, latest, Activity::Absent as u16);
         self.rows.extend(stroke.track.map(|track| Row::new(self.canvas.definitions, stroke.location, track)));
         let kind = self.canvas.definitions.locations[stroke.location.index()].kind;
         self.usage.merge(&Usage::of(kind, stroke.windows.useful_ns));
+        Ok(())
     }
 
     fn finish(self) -> Result<Self::Output> {

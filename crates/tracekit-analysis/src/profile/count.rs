@@ -105,12 +105,12 @@ impl Observer for Counter<'_> {
         Ok(())
     }
 
-    fn end_location(&mut self) {
+    fn end_location(&mut self) -> Result<()> {
         self.states.change(self.latest, None);
         let rank = self.definitions.rank_of(self.location);
         let threads = &self.definitions.processes[rank as usize].locations;
         if self.location.0 + 1 < threads.end.min(self.locations.end) {
-            return;
+            return Ok(());
         }
         let is_whole = self.locations.start <= threads.start && threads.end <= self.locations.end;
         for region in self.entered.drain(..) {
@@ -122,6 +122,7 @@ impl Observer for Counter<'_> {
                 self.counts.rows.push(row);
             }
         }
+        Ok(())
     }
 
     fn finish(self) -> Result<Counts> {

@@ -194,7 +194,9 @@ impl Observer for Attributor<'_> {
         Ok(())
     }
 
-    fn end_location(&mut self) {}
+    fn end_location(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     fn finish(self) -> Result<Times> {
         Ok(self.times)

@@ -192,14 +192,15 @@ impl Observer for Resolver<'_> {
         followed
     }
 
-    fn end_location(&mut self) {
-        let Some(mut thread) = self.thread.take() else { return };
+    fn end_location(&mut self) -> Result<()> {
+        let Some(mut thread) = self.thread.take() else { return Ok(()) };
         let last = self.delays.lifetimes[thread.location.index()].map_or(thread.since, |(_, last)| last);
         self.advance(&mut thread, last);
         if thread.waited_ns > 0 {
             let rank = self.definitions.rank_of(thread.location);
             self.resolved.waited.push(RankTime { rank, time_ns: thread.waited_ns });
         }
+        Ok(())
     }
 
     fn finish(self) -> Result<Resolved> {

@@ -46,7 +46,7 @@ pub(crate) fn compile(timeline: &Timeline, eager_limit: u64, cut: bool) -> Resul
                     |event| recorder.observe(event),
                 )
             })?;
-            reading.end_location();
+            reading.end_location()?;
         }
         let mut survey = reading.finish()?;
         survey.findings.merge(recorder.finish()?);

@@ -4,7 +4,7 @@ use tracekit_core::activity::UsefulClock;
 use tracekit_core::matcher::Ordinals;
 use tracekit_core::observer::Observer;
 use tracekit_core::spool::{self, Writer};
-use tracekit_core::{Batch, Code, Definitions, Error, Event, EventKind, LocationId, LocationKind, Position, Result};
+use tracekit_core::{Batch, Code, Definitions, Event, EventKind, LocationId, LocationKind, Position, Result};
 
 use super::Survey;
 use super::groups::Claim;
@@ -48,8 +48,6 @@ pub(crate) struct Reading<'a> {
     thread: Option<Thread<'a>>,
     /// For a scan whose matcher is another observer's.
     ordinals: Ordinals,
-    /// Why the end of a location could not be written.
-    failure: Option<Error>,
 }
 
 /// The location being read.
@@ -69,8 +67,8 @@ impl<'a> Reading<'a> {
         calls: Option<Writer<'a>>,
     ) -> Self {
         let sink = Draft { tape, roots, calls, steps: 0, rank: 0 };
-        let (survey, thread, ordinals, failure) = Default::default();
-        Self { definitions, sink, survey, thread, ordinals, failure }
+        let (survey, thread, ordinals) = Default::default();
+        Self { definitions, sink, survey, thread, ordinals }
     }
 
     /// `ordinal_of` sees every event, and answers as the matcher does.
@@ -187,13 +185,11 @@ impl Observer for Reading<'_> {
         read
     }
 
-    fn end_location(&mut self) {
-        let failure = self.thread.take().and_then(|thread| self.end_thread(thread).err());
-        self.failure = self.failure.take().or(failure);
+    fn end_location(&mut self) -> Result<()> {
+        self.thread.take().map_or(Ok(()), |thread| self.end_thread(thread))
     }
 
     fn finish(self) -> Result<Survey> {
-        self.failure.map_or(Ok(()), Err)?;
         self.sink.tape.finish()?;
         self.sink.roots.finish()?;
         self.sink.calls.map_or(Ok(()), Writer::finish).map(|()| self.survey)
