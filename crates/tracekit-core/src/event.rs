@@ -3,7 +3,7 @@
 //! A packed event is a [spool record](crate::spool): its time, a header, and as many more words as its kind
 //! needs. An enter takes 16 bytes, and a line's samples stay together. Batches and the spool share this form.
 
-use crate::{CollectiveOp, CommId, MetricId, RegionId, spool};
+use crate::{CollectiveOp, CommId, MetricId, RegionId, Result, spool};
 
 /// A number in a trace, without loss.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -324,6 +324,34 @@ impl Batch {
     #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = Event<'_>> {
         Unpacked(&self.words)
+    }
+
+    /// Visits every event. With `visit` inlined, each common kind gets code of its own, in which nothing has to ask
+    /// for the kind again.
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(Event<'_>) -> Result<()>) -> Result<()> {
+        let mut words = self.words.as_slice();
+        while let &[time, header, ..] = words {
+            let (small, mut visit) = (
+                spool::small(header),
+                #[inline(always)]
+                |kind| visit(Event { time, kind }),
+            );
+            let length = match spool::kind(header) {
+                ENTER => visit(EventKind::Enter(RegionId(small))).map(|()| 2),
+                LEAVE => visit(EventKind::Leave(RegionId(small))).map(|()| 2),
+                SEND => visit(EventKind::Send(unpack_transfer(words))).map(|()| 7),
+                POSTED => visit(EventKind::ReceivePosted(words[2])).map(|()| 3),
+                RECEIVE => visit(EventKind::Receive(unpack_transfer(words))).map(|()| 7),
+                STATE => visit(EventKind::State(Some(small))).map(|()| 2),
+                _ => {
+                    let (event, length) = Event::unpack_first(words);
+                    visit(event.kind).map(|()| length)
+                }
+            };
+            words = &words[length?..];
+        }
+        Ok(())
     }
 
     /// The packed events.

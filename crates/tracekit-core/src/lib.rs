@@ -40,5 +40,5 @@ pub use event::{Batch, Collective, Event, EventKind, Root, Sample, Samples, Tran
 pub use findings::{Finding, FindingDetail, Findings, Position};
 pub use input::{Input, Metadata, PairStatistics, RegionStatistics, Statistics};
 pub use mpi::{CollectiveOp, MpiCall};
-pub use source::{Cursor, Detail, Source, SpooledSource};
+pub use source::{Cursor, Deliver, Detail, Source, SpooledSource};
 pub use timeline::{Events, Task, Timeline};

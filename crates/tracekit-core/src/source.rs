@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::spool::{Reader, Sorted};
-use crate::{Batch, Definitions, Findings, LocationId, Result};
+use crate::{Batch, Definitions, Findings, LocationId, Result, ordered};
 
 /// How much of the model a consumer needs. A reader may leave out the rest, apart from the first and last time
 /// of each location, and reports records with no counterpart only at [`Detail::Everything`].
@@ -48,24 +48,34 @@ pub trait Cursor: Send {
     /// When salvaging, a damage error ends the location and keeps what is in `batch`.
     fn fill(&mut self, batch: &mut Batch, findings: &mut Findings) -> Result<bool>;
 
-    /// Fills several empty batches in order, with about a mebibyte each. A reader that can decode them in parallel
-    /// overrides this; it is called for locations too large to leave to one thread.
-    fn fill_many(&mut self, batches: &mut [Batch], findings: &mut Findings) -> Result<bool> {
-        const SMALL_BATCHES: usize = 32;
-        let mut small = Batch::default();
-        for batch in batches {
-            for _ in 0..SMALL_BATCHES {
-                small.clear();
-                let more = self.fill(&mut small, findings);
-                batch.words.extend_from_slice(&small.words);
-                if !more? {
-                    return Ok(false);
+    /// Hands every batch to `deliver`, in order, while other threads read ahead. It is called instead of
+    /// [`Cursor::fill`] for a location that is too large to leave to one thread. A reader that can decode parts of
+    /// a location in parallel overrides it.
+    fn drain(&mut self, findings: &mut Findings, deliver: &mut Deliver<'_>) -> Result<()> {
+        // Enough to be worth passing between threads, and little enough to stay in the cache.
+        const BATCHES: usize = 8;
+        let mut outcome = Ok(true);
+        ordered::pipeline(
+            <[Batch; BATCHES]>::default,
+            |batches| {
+                let more = matches!(outcome, Ok(true));
+                for batch in batches {
+                    batch.clear();
+                    if matches!(outcome, Ok(true)) {
+                        outcome = self.fill(batch, findings);
+                    }
                 }
-            }
-        }
-        Ok(true)
+                Ok(more)
+            },
+            |_| Ok(()),
+            |batches| batches.iter_mut().try_for_each(&mut *deliver),
+        )?;
+        outcome.map(drop)
     }
 }
+
+/// Takes a location's next batch.
+pub type Deliver<'a> = dyn FnMut(&mut Batch) -> Result<()> + Send + 'a;
 
 /// Events that were pushed into a spool with one partition per location, in any order.
 pub struct SpooledSource {

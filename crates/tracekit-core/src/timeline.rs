@@ -10,8 +10,6 @@ use crate::{Batch, Context, Cursor, Definitions, Findings, LocationId, Result, S
 
 /// What opening a location costs, in the unit of [`Source::weight`].
 const OPENING_WEIGHT: u64 = 4096;
-/// Below this weight, a location is not worth spreading over threads.
-const HEAVY_WEIGHT: u64 = 4 << 20;
 
 /// A [`Source`] whose events are regular: on each location time never decreases, every leave matches the
 /// innermost enter, every call and flush ends, and no time exceeds [`crate::limits::TIME_NS`].
@@ -112,23 +110,12 @@ impl Timeline {
     /// ahead, in parallel.
     pub fn scan(&self, location: LocationId, mut consume: impl FnMut(&Batch) -> Result<()> + Send) -> Result<()> {
         let mut events = self.events(location)?;
-        let (threads, weight) = (rayon::current_num_threads(), self.weight(location));
-        if threads == 1 || weight < HEAVY_WEIGHT || weight * threads as u64 <= self.shared.total_weight / 4 * 5 {
-            let mut batch = Batch::default();
-            while events.next(&mut batch)? {
-                consume(&batch)?;
-            }
-            return Ok(());
+        if ordered::holds_up_others(self.weight(location), self.shared.total_weight) {
+            return events.drain(&mut consume);
         }
-        let mut ready = vec![Batch::default(); threads.min(8) * 2];
-        let mut ahead = ready.clone();
-        let mut more = events.next_many(&mut ready)?;
-        while more {
-            let (consumed, filled) =
-                rayon::join(|| ready.iter().try_for_each(&mut consume), || events.next_many(&mut ahead));
-            consumed?;
-            more = filled?;
-            std::mem::swap(&mut ready, &mut ahead);
+        let mut batch = Batch::default();
+        while events.next(&mut batch)? {
+            consume(&batch)?;
         }
         Ok(())
     }
@@ -173,40 +160,51 @@ impl Events {
     /// Replaces the content of `batch`, perhaps with no events. Returns false once the location has ended.
     #[allow(clippy::should_implement_trait)]
     pub fn next(&mut self, batch: &mut Batch) -> Result<bool> {
-        self.advance(std::slice::from_mut(batch), |cursor, batches, findings| cursor.fill(&mut batches[0], findings))
-    }
-
-    fn next_many(&mut self, batches: &mut [Batch]) -> Result<bool> {
-        self.advance(batches, |cursor, batches, findings| cursor.fill_many(batches, findings))
-    }
-
-    fn advance(
-        &mut self,
-        batches: &mut [Batch],
-        fill: impl FnOnce(&mut dyn Cursor, &mut [Batch], &mut Findings) -> Result<bool>,
-    ) -> Result<bool> {
-        batches.iter_mut().for_each(Batch::clear);
+        batch.clear();
         if self.ended {
             return Ok(false);
         }
-        let more = match self.cursor.as_deref_mut().map_or(Ok(false), |c| fill(c, batches, &mut self.findings)) {
+        let more = match self.cursor.as_deref_mut().map_or(Ok(false), |cursor| cursor.fill(batch, &mut self.findings)) {
             Ok(more) => more,
             Err(error) => self.timeline.context().tolerate(error, &mut self.findings).map(|()| false)?,
         };
-        let mut weight = 0;
-        for batch in batches.iter_mut() {
-            self.tidy.repair(batch, &mut self.findings)?;
-            weight += size_of_val(batch.words()) as u64;
+        self.repair(batch)?;
+        if !more {
+            self.end(batch)?;
         }
-        if let (false, Some(last)) = (more, batches.last_mut()) {
-            self.tidy.close(last, &mut self.findings);
-            (self.cursor, self.ended, weight) = (None, true, u64::MAX);
-            self.report();
-        }
-        let done = weight.min(self.unreported_weight);
-        self.unreported_weight -= done;
-        self.timeline.context().progress().advance(done)?;
         Ok(true)
+    }
+
+    /// Hands every batch to `consume`, through [`Cursor::drain`].
+    fn drain(&mut self, consume: &mut (dyn FnMut(&Batch) -> Result<()> + Send)) -> Result<()> {
+        if let Some(mut cursor) = self.cursor.take() {
+            let (mut of_reading, mut is_refused) = (Findings::default(), false);
+            let drained = cursor.drain(&mut of_reading, &mut |batch| {
+                self.repair(batch).and_then(|()| consume(batch)).inspect_err(|_| is_refused = true)
+            });
+            self.findings.merge(of_reading);
+            match drained {
+                // Only the cursor's own damage can be salvaged.
+                Err(error) if !is_refused => self.timeline.context().tolerate(error, &mut self.findings)?,
+                other => other?,
+            }
+        }
+        let mut last = Batch::default();
+        self.end(&mut last).and_then(|()| consume(&last))
+    }
+
+    fn repair(&mut self, batch: &mut Batch) -> Result<()> {
+        self.tidy.repair(batch, &mut self.findings)?;
+        let done = self.unreported_weight.min(size_of_val(batch.words()) as u64);
+        self.unreported_weight -= done;
+        self.timeline.context().progress().advance(done)
+    }
+
+    fn end(&mut self, last: &mut Batch) -> Result<()> {
+        self.tidy.close(last, &mut self.findings);
+        (self.cursor, self.ended) = (None, true);
+        self.report();
+        self.timeline.context().progress().advance(std::mem::take(&mut self.unreported_weight))
     }
 
     /// Hands the findings so far to the timeline, for a caller that stops before the location's end.

@@ -7,8 +7,6 @@ use crate::op::Op;
 
 /// The words of a spool record before its payload.
 const RECORD_HEAD: usize = 2;
-/// Tapes need no sorting, so they are handed to the spool while they are still in the cache.
-const FLUSH_WORDS: usize = 16 << 10;
 
 /// Tapes being written.
 pub(crate) struct Recording {
@@ -19,18 +17,12 @@ pub(crate) struct Recording {
 impl Recording {
     pub fn new(context: &Context, ranks: usize) -> Self {
         let block_words = (context.memory() / 4 / size_of::<u64>() / ranks.max(1)).clamp(32, 1024);
-        Self { spool: Spool::new(context, ranks), block_words }
+        Self { spool: Spool::new(context, ranks).for_streams(1), block_words }
     }
 
     /// `order` is as for [`Spool::writer`].
     pub fn writer(&self, order: u64) -> TapeWriter<'_> {
-        TapeWriter {
-            writer: self.spool.writer(order),
-            block: Vec::new(),
-            block_words: self.block_words,
-            rank: 0,
-            unflushed: 0,
-        }
+        TapeWriter { writer: self.spool.writer(order), block: Vec::new(), block_words: self.block_words, rank: 0 }
     }
 
     pub fn finish(self) -> Result<Tapes> {
@@ -44,7 +36,6 @@ pub(crate) struct TapeWriter<'a> {
     block: Vec<u64>,
     block_words: usize,
     rank: u32,
-    unflushed: usize,
 }
 
 impl TapeWriter<'_> {
@@ -68,11 +59,6 @@ impl TapeWriter<'_> {
         if self.block.is_empty() {
             return Ok(());
         }
-        if self.unflushed >= FLUSH_WORDS {
-            self.writer.flush()?;
-            self.unflushed = 0;
-        }
-        self.unflushed += self.block.len();
         // Records with equal keys keep their order, so nothing is ever sorted.
         self.writer.push_with(self.rank as usize, |words| {
             words.extend_from_slice(&[0, spool::header(0, RECORD_HEAD + self.block.len(), 0)]);

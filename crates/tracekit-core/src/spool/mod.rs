@@ -7,16 +7,24 @@
 //! scratch file. Reading sweeps over the pages' key ranges and cuts them into slabs, which load independently, so they
 //! can be merged in parallel. Pages that are already in order are never sorted.
 
+mod cut;
+mod merge;
 mod pack;
 mod read;
+mod reader;
 mod sort;
 mod store;
+mod words;
 mod write;
 
-use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex};
 
-pub use read::{Reader, Slab, SlabPlan, Slabs, Sorted};
-use store::Store;
+use cut::{Buffers, Shelf};
+pub use merge::Slab;
+pub use read::{SlabPlan, Slabs, Sorted};
+pub use reader::Reader;
+pub use sort::InOrder;
 pub use write::Writer;
 
 use crate::{Context, Result, ordered};
@@ -84,12 +92,16 @@ struct Page {
 
 /// A spool being written.
 pub struct Spool {
-    store: Store,
-    pages: Mutex<Vec<Page>>,
-    partitions: usize,
+    shelf: Arc<Shelf>,
     /// Partitions that differ only in this many low bits share a bucket until the second pass.
     shared_bits: u32,
+    /// How much a writer buffers, and how much if it has to cut its pages itself.
     buffer_words: usize,
+    unaided_buffer_words: usize,
+    /// While there are fewer than threads, the other threads cut the pages.
+    writers: AtomicUsize,
+    /// What finished writers have left. Fresh memory costs a page fault for every 4 KiB.
+    spare_buffers: Mutex<Vec<Buffers>>,
 }
 
 impl Spool {
@@ -99,12 +111,21 @@ impl Spool {
     }
 
     fn with_shared_bits(context: &Context, partitions: usize, shared_bits: u32) -> Self {
-        let buffer_words = context.buffer_bytes() / 8;
-        Self { store: Store::new(context), pages: Mutex::default(), partitions, shared_bits, buffer_words }
+        let (shelf, buffer_words) = (Arc::new(Shelf::new(context, partitions)), context.buffer_bytes() / 8);
+        let (writers, spare_buffers) = Default::default();
+        Self { shelf, shared_bits, buffer_words, unaided_buffer_words: buffer_words, writers, spare_buffers }
+    }
+
+    /// Says that records come as that many streams, each nearly in order, such as one for each location. Few streams
+    /// need only small buffers, which stay in the cache. Output does not depend on it.
+    #[must_use]
+    pub fn for_streams(self, streams: usize) -> Self {
+        const CACHED_WORDS: usize = 16 << 10;
+        if streams > FAN_IN / 4 { self } else { Self { unaided_buffer_words: CACHED_WORDS, ..self } }
     }
 
     fn buckets(&self) -> usize {
-        self.partitions.div_ceil(1 << self.shared_bits)
+        self.shelf.partitions.div_ceil(1 << self.shared_bits)
     }
 
     /// A writer for one thread. No two writers to one partition may have the same `order`.
@@ -114,7 +135,7 @@ impl Spool {
 
     /// Ends the writing. Every writer must have been finished.
     pub fn finish(self) -> Result<Sorted> {
-        let (partitions, shared_bits) = (self.partitions, self.shared_bits);
+        let (partitions, shared_bits) = (self.shelf.partitions, self.shared_bits);
         let mut sorted = self.seal();
         while let overlap @ FAN_IN.. = sorted.deepest_overlap() {
             sorted = merge_in_groups(sorted, (overlap / 64).clamp(16, FAN_IN / 2))?;
@@ -123,9 +144,7 @@ impl Spool {
     }
 
     fn seal(self) -> Sorted {
-        let buckets = self.buckets();
-        let pages = std::mem::take(&mut *ordered::lock(&self.pages));
-        Sorted::new(self.store.seal(), pages, buckets)
+        self.shelf.seal(self.buckets())
     }
 }
 

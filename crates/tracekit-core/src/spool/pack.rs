@@ -4,9 +4,8 @@
 //! payload word that lies near its key, as most times do, by how it differs. The values come first, then a code for
 //! each word. With the codes apart, finding the next word never waits for the last one's value.
 
-use std::ops::RangeInclusive;
-
-use super::{Records, header, kind, length, small};
+use super::words::Words;
+use super::{header, kind, length, small};
 
 /// Every value is read and written as a whole word.
 const SLACK: usize = 8;
@@ -82,45 +81,58 @@ fn pack(words: &[u64], bytes: &mut [u8], codes: &mut [u8]) -> Option<(usize, u64
     Some((at, last, values.at as usize))
 }
 
-/// Appends the records of a page whose keys lie in `wanted`, and returns the last such key.
-pub(super) fn unpack(
-    packed: &[u8],
-    words: usize,
-    first: u64,
-    wanted: RangeInclusive<u64>,
-    out: &mut Vec<u64>,
-) -> Option<u64> {
-    let ((bytes, codes), start) = (packed.split_at(packed.len() - words), out.len());
-    out.resize(start + words, 0);
-    let (count, last) = unpack_until(bytes, codes, first, *wanted.end(), &mut out[start..]);
-    out.truncate(start + count);
-    let unwanted = Records::new(&out[start..]).take_while(|record| record[0] < *wanted.start()).map(<[u64]>::len);
-    out.drain(start..start + unwanted.sum::<usize>());
-    (out.len() > start).then_some(last)
+/// A place in a page.
+pub(super) struct Unpacker<'a> {
+    /// From just after the next record's key.
+    bytes: &'a [u8],
+    /// From the next record's.
+    codes: &'a [u8],
+    key: u64,
+    /// The page ends for this reader after that key.
+    pub(super) greatest: u64,
 }
 
-/// Returns the words unpacked, and the last key.
-#[inline(never)]
-fn unpack_until(bytes: &[u8], codes: &[u8], first: u64, greatest: u64, words: &mut [u64]) -> (usize, u64) {
-    let (mut values, words) = (Values { bytes, at: 0 }, &mut words[..codes.len()]);
-    let (mut at, mut last) = (0, first);
-    while at + 1 < codes.len() {
-        let key = last + values.get(codes[at]);
-        if key > greatest {
-            break;
-        }
-        let head = values.get(codes[at] >> 4);
-        let length = match codes[at + 1] {
-            LONG => values.get(LENGTH_BYTES) as usize,
-            short => short.into(),
-        };
-        (words[at], words[at + 1]) = (key, header(head as u8, length, (head >> 8) as u32));
-        for index in at + 2..codes.len().min(at + length) {
-            words[index] = values.get(codes[index]) ^ if codes[index] & NEAR_KEY != 0 { key } else { 0 };
-        }
-        (at, last) = (at + length, key);
+impl<'a> Unpacker<'a> {
+    pub(super) fn new(packed: &'a [u8], words: usize, first: u64, greatest: u64) -> Self {
+        // The first key is a step of 0, which takes no bytes.
+        let (bytes, codes) = packed.split_at(packed.len() - words);
+        Self { bytes, codes, key: first, greatest }
     }
-    (at, last)
+
+    /// The next record's key, while any words are left.
+    #[inline]
+    pub(super) fn key(&self) -> u64 {
+        self.key
+    }
+
+    /// At most how many words are still to come, and 0 at the end.
+    #[inline]
+    pub(super) fn words_left(&self) -> usize {
+        if self.key > self.greatest { 0 } else { self.codes.len() }
+    }
+
+    /// Appends the next records, as far as the key `last`.
+    #[inline(never)]
+    pub(super) fn unpack_until(&mut self, last: u64, out: &mut Words) {
+        let (mut values, codes, last) = (Values { bytes: self.bytes, at: 0 }, self.codes, last.min(self.greatest));
+        let (words, mut key, mut at) = (out.room(codes.len()), self.key, 0);
+        while key <= last && at + 1 < codes.len() {
+            let head = values.get(codes[at] >> 4);
+            let length = match codes[at + 1] {
+                LONG => values.get(LENGTH_BYTES) as usize,
+                short => short.into(),
+            };
+            (words[at], words[at + 1]) = (key, header(head as u8, length, (head >> 8) as u32));
+            for index in at + 2..codes.len().min(at + length) {
+                words[index] = values.get(codes[index]) ^ if codes[index] & NEAR_KEY != 0 { key } else { 0 };
+            }
+            at += length;
+            let Some(&code) = codes.get(at) else { break };
+            key += values.get(code);
+        }
+        (self.bytes, self.codes, self.key) = (&self.bytes[values.at as usize..], &codes[at..], key);
+        out.used += at;
+    }
 }
 
 struct Values<B> {

@@ -1,3 +1,5 @@
+//! The index of a finished spool, and how it is cut into slabs.
+
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::{Range, RangeInclusive};
@@ -5,11 +7,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::pack::unpack;
-use super::sort::Sorter;
 use super::store::Sealed;
-use super::{FAN_IN, Page, Records, length};
-use crate::{Context, Result};
+use super::{FAN_IN, Page};
+use crate::{Context, ordered};
 
 /// A place in the sorted order: a key, and a page's sequence to split a run of equal keys.
 type Bound = (u64, (u64, u32));
@@ -24,6 +24,7 @@ struct Index {
     pages: Vec<Page>,
     /// Where each partition's pages begin, and the last one's end.
     starts: Vec<usize>,
+    bytes: u64,
 }
 
 impl Sorted {
@@ -32,7 +33,7 @@ impl Sorted {
         let mut starts = vec![0; partitions + 1];
         pages.iter().for_each(|page| starts[page.partition as usize + 1] += 1);
         (0..partitions).for_each(|partition| starts[partition + 1] += starts[partition]);
-        Self(Arc::new(Index { store: store.into(), pages, starts }))
+        Self(Arc::new(Index { store: store.into(), bytes: bytes_of(&pages), pages, starts }))
     }
 
     pub fn partitions(&self) -> usize {
@@ -53,7 +54,7 @@ impl Sorted {
 
     /// The size of a partition's records.
     pub fn bytes(&self, partition: usize) -> u64 {
-        self.pages(partition).iter().map(|page| u64::from(page.words) * 8).sum()
+        bytes_of(self.pages(partition))
     }
 
     /// The greatest key of a partition.
@@ -66,46 +67,17 @@ impl Sorted {
         Slabs { sorted: self.clone(), unread: self.page_range(partition), carried: Vec::new(), words: bytes / 8 }
     }
 
-    /// Reads a partition in order.
-    pub fn reader(&self, partition: usize) -> Reader {
-        self.reader_of_size(partition, 64 << 10)
+    pub(super) fn store(&self) -> &Sealed {
+        &self.0.store
     }
 
-    /// As [`Sorted::reader`], holding roughly `bytes` at a time: for callers that keep many readers open.
-    pub fn reader_of_size(&self, partition: usize, bytes: usize) -> Reader {
-        Reader { slabs: self.slabs(partition, bytes), slab: Slab::default(), at: 0 }
+    pub(super) fn pages_of<'a>(&'a self, plan: &'a SlabPlan) -> impl Iterator<Item = &'a Page> + Clone {
+        plan.pages.iter().map(|&page| &self.0.pages[page])
     }
 
-    /// Visits every record of a partition in order.
-    #[inline]
-    pub fn for_each(&self, partition: usize, mut visit: impl FnMut(&[u64]) -> Result<()>) -> Result<()> {
-        let mut slab = Slab::default();
-        for plan in self.slabs(partition, 128 << 10) {
-            self.load(&plan, &mut slab)?;
-            slab.records().try_for_each(&mut visit)?;
-        }
-        Ok(())
-    }
-
-    /// Replaces the content of `slab` with the sorted records that `plan` covers.
-    pub fn load(&self, plan: &SlabPlan, slab: &mut Slab) -> Result<()> {
-        self.context().progress().advance(0)?;
-        slab.words.clear();
-        let (mut in_order, mut greatest) = (true, 0);
-        for page in plan.pages.iter().map(|&page| &self.0.pages[page]) {
-            let packed = self.0.store.read(page.address, page.packed_bytes as usize, &mut slab.packed)?;
-            let wanted = plan.keys_of(page);
-            let start = slab.words.len();
-            if let Some(last) = unpack(packed, page.words as usize, page.first, wanted, &mut slab.words) {
-                in_order &= greatest <= slab.words[start];
-                greatest = greatest.max(last);
-            }
-        }
-        if !in_order {
-            slab.sorter.sort(&slab.words, plan.lower.0..=greatest, &mut slab.spare);
-            std::mem::swap(&mut slab.words, &mut slab.spare);
-        }
-        Ok(())
+    /// Whether reading the partition on one thread would hold up those that read the others.
+    pub(super) fn is_heavy(&self, partition: usize) -> bool {
+        ordered::holds_up_others(self.bytes(partition), self.0.bytes)
     }
 
     /// The most pages of one partition that span one key.
@@ -142,6 +114,10 @@ impl Sorted {
     }
 }
 
+fn bytes_of(pages: &[Page]) -> u64 {
+    pages.iter().map(|page| u64::from(page.words) * 8).sum()
+}
+
 /// Which records make up one slab.
 #[derive(Default)]
 pub struct SlabPlan {
@@ -153,7 +129,7 @@ pub struct SlabPlan {
 
 impl SlabPlan {
     /// The keys that the slab takes from one of its pages, which begins before `upper` and ends at or past `lower`.
-    fn keys_of(&self, page: &Page) -> RangeInclusive<u64> {
+    pub(super) fn keys_of(&self, page: &Page) -> RangeInclusive<u64> {
         let greatest = self.upper.map_or(u64::MAX, |(key, sequence)| key - u64::from(page.sequence >= sequence));
         self.lower.0 + u64::from(page.sequence < self.lower.1)..=greatest
     }
@@ -161,7 +137,7 @@ impl SlabPlan {
 
 /// The slabs of a partition, in order.
 pub struct Slabs {
-    sorted: Sorted,
+    pub(super) sorted: Sorted,
     unread: Range<usize>,
     /// Pages that began in an earlier slab and reach into this one.
     carried: Vec<usize>,
@@ -190,85 +166,5 @@ impl Iterator for Slabs {
         let reaches_on = |&page: &usize| upper.is_some_and(|upper| (all[page].last, all[page].sequence) >= upper);
         self.carried = pages.iter().copied().filter(reaches_on).collect();
         Some(SlabPlan { pages, lower, upper })
-    }
-}
-
-/// Sorted records in memory. Reusing one saves allocations.
-#[derive(Default)]
-pub struct Slab {
-    words: Vec<u64>,
-    spare: Vec<u64>,
-    packed: Vec<u8>,
-    sorter: Sorter,
-}
-
-impl Slab {
-    #[inline]
-    pub fn records(&self) -> Records<'_> {
-        Records::new(&self.words)
-    }
-
-    pub fn words(&self) -> &[u64] {
-        &self.words
-    }
-}
-
-/// Reads one partition in order, record by record or slab by slab.
-pub struct Reader {
-    slabs: Slabs,
-    slab: Slab,
-    at: usize,
-}
-
-impl Reader {
-    /// Returns false at the partition's end.
-    #[inline(always)]
-    fn ensure_loaded(&mut self) -> Result<bool> {
-        if self.at < self.slab.words.len() { Ok(true) } else { self.load_next() }
-    }
-
-    #[cold]
-    fn load_next(&mut self) -> Result<bool> {
-        self.at = 0;
-        let Some(plan) = self.slabs.next() else {
-            self.slab = Slab::default();
-            return Ok(false);
-        };
-        // A slab is never empty: it holds at least the first record of its first new page.
-        self.slabs.sorted.load(&plan, &mut self.slab).map(|()| true)
-    }
-
-    /// The next record, without moving past it.
-    #[inline(always)]
-    pub fn peek(&mut self) -> Result<Option<&[u64]>> {
-        Ok(self.ensure_loaded()?.then(|| &self.slab.words[self.at..self.at + length(self.slab.words[self.at + 1])]))
-    }
-
-    #[inline(always)]
-    pub fn next_record(&mut self) -> Result<Option<&[u64]>> {
-        Ok(self.ensure_loaded()?.then(|| {
-            let start = self.at;
-            self.at += length(self.slab.words[start + 1]);
-            &self.slab.words[start..self.at]
-        }))
-    }
-
-    /// As [`Reader::next_slab`], without moving past the records.
-    #[inline(always)]
-    pub fn peek_slab(&mut self) -> Result<&[u64]> {
-        self.ensure_loaded().map(|_| &self.slab.words[self.at..])
-    }
-
-    /// Moves past whole records at the start of [`Reader::peek_slab`].
-    #[inline(always)]
-    pub fn skip(&mut self, words: usize) {
-        self.at += words;
-    }
-
-    /// All the records that are in memory now, or the next slab's. Empty at the partition's end.
-    pub fn next_slab(&mut self) -> Result<&[u64]> {
-        self.ensure_loaded()?;
-        let start = std::mem::replace(&mut self.at, self.slab.words.len());
-        Ok(&self.slab.words[start..])
     }
 }

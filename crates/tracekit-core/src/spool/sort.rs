@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::length;
+use super::words::Words;
 
 const DIGIT_BITS: u32 = 12;
 const DIGITS: usize = 1 << DIGIT_BITS;
@@ -19,11 +20,13 @@ pub(super) struct Sorter {
     /// The key above the offset, so that entries are unique and ties keep their order.
     entries: Vec<u64>,
     spare: Vec<u64>,
+    /// Two tables for the radix sort, all zeros between sorts.
+    counts: Vec<[u32; DIGITS]>,
 }
 
 impl Sorter {
-    /// Replaces `sorted` with the records of `words`, ordered by key. `keys` must span them.
-    pub(super) fn sort(&mut self, words: &[u64], keys: RangeInclusive<u64>, sorted: &mut Vec<u64>) {
+    /// Orders the records of `words` by key, without moving them. `keys` must span them.
+    pub(super) fn sort<'a>(&'a mut self, words: &'a [u64], keys: RangeInclusive<u64>) -> InOrder<'a> {
         let offset_bits = usize::BITS - words.len().leading_zeros();
         let key_bits = u64::BITS - (keys.end() - keys.start()).leading_zeros();
         let mut at = 0;
@@ -46,7 +49,7 @@ impl Sorter {
         } else {
             self.radix_sort(offset_bits, key_bits);
         }
-        gather(words, self.entries.iter().map(|entry| (entry & ((1 << offset_bits) - 1)) as usize), sorted);
+        InOrder { words, entries: self.entries.iter(), offset_mask: (1 << offset_bits) - 1 }
     }
 
     fn radix_sort(&mut self, low_bit: u32, bits: u32) {
@@ -55,7 +58,9 @@ impl Sorter {
         let mask = (1 << width) - 1;
         let digit = |entry: u64, shift: u32| (entry.wrapping_shr(shift) & mask) as usize % DIGITS;
         self.spare.resize(self.entries.len(), 0);
-        let (mut starts, mut next_counts) = (&mut [0_u32; DIGITS], &mut [0_u32; DIGITS]);
+        self.counts.resize_with(2, || [0; DIGITS]);
+        let [starts, next_counts] = &mut self.counts[..] else { return };
+        let (mut starts, mut next_counts) = (starts, next_counts);
         self.entries.iter().for_each(|&entry| starts[digit(entry, low_bit)] += 1);
         for shift in (low_bit..low_bit + bits).step_by(width as usize) {
             starts[..=mask as usize].iter_mut().fold(0, |start, slot| start + std::mem::replace(slot, start));
@@ -93,19 +98,41 @@ fn insertion_sort(entries: &mut [u64]) -> bool {
     true
 }
 
-fn gather(words: &[u64], order: impl Iterator<Item = usize>, sorted: &mut Vec<u64>) {
-    // Copying a fixed size and overwriting the excess avoids a call to memcpy for each short record.
-    const SHORT: usize = 8;
-    sorted.resize(words.len() + SHORT, 0);
-    let target = sorted.as_mut_slice();
-    let mut end = 0;
-    for at in order {
-        let length = length(words[at + 1]);
-        match words[at..].first_chunk::<SHORT>() {
-            Some(short) if length <= SHORT => target[end..end + SHORT].copy_from_slice(short),
-            _ => target[end..end + length].copy_from_slice(&words[at..at + length]),
-        }
-        end += length;
+/// Records in the order of their keys.
+pub struct InOrder<'a> {
+    words: &'a [u64],
+    entries: std::slice::Iter<'a, u64>,
+    offset_mask: u64,
+}
+
+impl<'a> Iterator for InOrder<'a> {
+    type Item = &'a [u64];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a [u64]> {
+        let rest = &self.words[(self.entries.next()? & self.offset_mask) as usize..];
+        Some(&rest[..length(rest[1])])
     }
-    sorted.truncate(end);
+}
+
+impl InOrder<'_> {
+    pub(super) fn bytes(&self) -> u64 {
+        size_of_val(self.words) as u64
+    }
+
+    pub(super) fn append_to(self, sorted: &mut Words) {
+        // Copying a fixed size and overwriting the excess avoids a call to memcpy for each short record.
+        const SHORT: usize = 8;
+        let (target, mut end) = (sorted.room(self.words.len() + SHORT), 0);
+        for entry in self.entries {
+            let rest = &self.words[(entry & self.offset_mask) as usize..];
+            let length = length(rest[1]);
+            match rest.first_chunk::<SHORT>() {
+                Some(short) if length <= SHORT => target[end..end + SHORT].copy_from_slice(short),
+                _ => target[end..end + length].copy_from_slice(&rest[..length]),
+            }
+            end += length;
+        }
+        sorted.used += end;
+    }
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use memmap2::MmapMut;
 
@@ -19,6 +19,10 @@ impl Address {
 
     pub(super) fn plus(self, bytes: usize) -> Self {
         Self(self.0 + bytes as u64)
+    }
+
+    fn is_on_disk(self) -> bool {
+        self.0 & Self::IN_MEMORY == 0
     }
 }
 
@@ -116,41 +120,47 @@ impl Store {
         Some(Segment { number: segments.count - 1, map, used_bytes: 0 })
     }
 
-    pub(super) fn seal(self) -> Sealed {
+    pub(super) fn seal(self: Arc<Self>) -> Sealed {
         let Segments { open, full: mut segments, .. } = std::mem::take(&mut *lock(&self.segments));
         segments.extend(open);
         segments.sort_unstable_by_key(|segment| segment.number);
-        Sealed { memory: self.memory, segments, file: self.file.into_inner().and_then(Result::ok) }
+        Sealed { segments, store: self }
     }
 }
 
 /// A store that is only read, and so needs no lock.
 pub(super) struct Sealed {
-    memory: Memory,
     segments: Vec<Segment>,
-    file: Option<File>,
+    store: Arc<Store>,
 }
 
 impl Sealed {
     pub(super) fn context(&self) -> &Context {
-        &self.memory.context
+        self.store.context()
     }
 
-    /// The bytes at `address`, through `buffer` if they are on disk.
-    pub(super) fn read<'a>(&'a self, address: Address, count: usize, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
-        match &self.file {
-            Some(file) if address.0 & Address::IN_MEMORY == 0 => {
-                if buffer.len() < count {
-                    buffer.resize(count, 0);
-                }
-                let read = file.read_exact_at(&mut buffer[..count], address.0);
+    /// The bytes at each address and of each length, through `buffer` if they are on disk.
+    pub(super) fn read<'a>(
+        &'a self,
+        places: impl Iterator<Item = (Address, usize)> + Clone,
+        buffer: &'a mut Vec<u8>,
+    ) -> Result<impl Iterator<Item = &'a [u8]>> {
+        if let Some(Ok(file)) = self.store.file.get() {
+            let mut filled = 0;
+            for (address, count) in places.clone().filter(|(address, _)| address.is_on_disk()) {
+                buffer.resize(buffer.len().max(filled + count), 0);
+                let read = file.read_exact_at(&mut buffer[filled..filled + count], address.0);
                 read.map_err(|error| scratch_error(self.context(), &error))?;
-                Ok(&buffer[..count])
-            }
-            _ => {
-                let segment = &self.segments[((address.0 & !Address::IN_MEMORY) >> 32) as usize];
-                Ok(&segment.map[address.0 as u32 as usize..][..count])
+                filled += count;
             }
         }
+        let mut from_disk = buffer.as_slice();
+        Ok(places.map(move |(address, count)| {
+            if address.is_on_disk() {
+                return from_disk.split_off(..count).unwrap_or_default();
+            }
+            let segment = &self.segments[((address.0 & !Address::IN_MEMORY) >> 32) as usize];
+            &segment.map[address.0 as u32 as usize..][..count]
+        }))
     }
 }

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-use tracekit_core::{Batch, Code, Cursor, Detail, EventKind, Findings, LocationId, Position, Result};
+use tracekit_core::{Batch, Code, Cursor, Deliver, Detail, EventKind, Findings, LocationId, Position, Result, ordered};
 
 use super::ArchiveSource;
 use super::local::Local;
 use super::translate::{Carry, Progress, Stream, Translator};
 use crate::read::{Chunk, LocationFiles, Next};
 
-/// How much of the file [`Cursor::fill_many`] reads for each batch, unless a chunk is larger.
-const BYTES_PER_BATCH: u64 = 1 << 20;
+/// How much of the file [`Cursor::drain`] holds at once, unless two chunks are more.
+const BYTES_AHEAD: u64 = 16 << 20;
 
 pub struct NoEvents;
 
@@ -22,14 +21,12 @@ impl Cursor for NoEvents {
 }
 
 pub struct EventCursor {
-    stream: Stream,
+    stream: Arc<Stream>,
     /// What reading the location's definitions found, until the first batch.
     unreported: Findings,
     /// The chunk being read, or else the next one.
     index: u64,
     current: Work,
-    /// For reading in parallel.
-    spares: Vec<Work>,
     carry: Carry,
     last_time: Option<u64>,
     declared_events: u64,
@@ -70,6 +67,26 @@ impl Work {
     }
 }
 
+/// A chunk that is translated out of turn, as if the one before left nothing unfinished.
+#[derive(Default)]
+struct Guess {
+    index: u64,
+    work: Work,
+    batch: Batch,
+    carry: Carry,
+    findings: Findings,
+    outcome: Option<Result<Next>>,
+}
+
+impl Guess {
+    fn translate(&mut self, stream: &Stream) {
+        let Self { index, work, batch, carry, findings, outcome } = self;
+        batch.clear();
+        (work.progress, *carry, *findings) = Default::default();
+        *outcome = work.advance(stream, *index, carry, batch, findings, false).transpose();
+    }
+}
+
 impl EventCursor {
     pub fn open(
         source: Arc<ArchiveSource>,
@@ -80,12 +97,12 @@ impl EventCursor {
         let mut unreported = Findings::default();
         let file = source.archive.events(files.id)?;
         let local = Local::read(&source.archive, files, &source.context, &mut unreported)?;
+        let rank = source.definitions.rank_of(location);
         Ok(Self {
-            stream: Stream { rank: source.definitions.rank_of(location), source, detail, location, file, local },
+            stream: Arc::new(Stream { rank, source, detail, location, file, local }),
             unreported,
             index: 0,
             current: Work::default(),
-            spares: Vec::new(),
             carry: Carry::default(),
             last_time: None,
             declared_events: files.declared_events,
@@ -101,6 +118,17 @@ impl EventCursor {
         self.end_chunk(outcome, progress, batch, findings)
     }
 
+    /// Translates the chunk again in the rare case that the guess was wrong. Returns whether more may follow.
+    fn adopt(&mut self, guess: &mut Guess, findings: &mut Findings) -> Result<bool> {
+        let Some(outcome) = guess.outcome.take().filter(|_| self.carry.is_empty()) else {
+            guess.batch.clear();
+            return self.advance(&mut guess.batch, findings, false);
+        };
+        self.carry = std::mem::take(&mut guess.carry);
+        findings.merge(std::mem::take(&mut guess.findings));
+        self.end_chunk(outcome, guess.work.progress.take(), &mut guess.batch, findings)
+    }
+
     fn end_chunk(
         &mut self,
         outcome: Result<Next>,
@@ -108,7 +136,7 @@ impl EventCursor {
         batch: &mut Batch,
         findings: &mut Findings,
     ) -> Result<bool> {
-        let Stream { source, file, location, .. } = &self.stream;
+        let Stream { source, file, location, .. } = &*self.stream;
         let progress = progress.unwrap_or_default();
         progress.report_dropped(*location, findings);
         self.events = self.events.filter(|_| outcome.is_ok()).map(|events| events + progress.events);
@@ -138,31 +166,26 @@ impl Cursor for EventCursor {
         self.advance(batch, findings, true)
     }
 
-    /// Translates each chunk as if the one before left nothing unfinished, and again in the rare case that it did.
-    fn fill_many(&mut self, batches: &mut [Batch], findings: &mut Findings) -> Result<bool> {
+    fn drain(&mut self, findings: &mut Findings, deliver: &mut Deliver<'_>) -> Result<()> {
         findings.merge(std::mem::take(&mut self.unreported));
-        let (stream, first) = (&self.stream, self.index);
-        let count = (batches.len() as u64 * BYTES_PER_BATCH / stream.file.chunk_bytes()).max(1);
-        let count = count.min(batches.len() as u64).min(stream.file.chunks() - first) as usize;
-        self.spares.resize_with(count, Work::default);
-        let guesses: Vec<_> = (batches.par_iter_mut().zip(&mut self.spares).enumerate())
-            .map(|(ahead, (batch, work))| {
-                let (mut carry, mut findings) = Default::default();
-                let outcome = work.advance(stream, first + ahead as u64, &mut carry, batch, &mut findings, false);
-                (outcome.map(|next| next.unwrap_or(Next::Chunk)), work.progress.take(), carry, findings)
-            })
-            .collect();
-        let mut more = true;
-        for (batch, (outcome, progress, carry, found)) in batches.iter_mut().zip(guesses) {
-            if more && self.carry.is_empty() && self.current.progress.is_none() {
-                self.carry = carry;
-                findings.merge(found);
-                more = self.end_chunk(outcome, progress, batch, findings)?;
-            } else {
-                batch.clear();
-                more = more && self.advance(batch, findings, false)?;
-            }
-        }
-        Ok(more)
+        let (stream, mut more) = (Arc::clone(&self.stream), true);
+        let mut chunks = 0..stream.file.chunks();
+        ordered::bounded_pipeline(
+            (BYTES_AHEAD / stream.file.chunk_bytes()).max(2) as usize,
+            Guess::default,
+            |guess| Ok(chunks.next().map(|index| guess.index = index).is_some()),
+            |guess| {
+                guess.translate(&stream);
+                Ok(())
+            },
+            |guess| {
+                if more {
+                    // What precedes damage is kept.
+                    let adopted = self.adopt(guess, findings);
+                    more = deliver(&mut guess.batch).and(adopted)?;
+                }
+                Ok(())
+            },
+        )
     }
 }

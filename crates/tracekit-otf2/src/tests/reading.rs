@@ -274,17 +274,19 @@ fn chunks_read_in_parallel_give_the_same_events_when_operations_span_them() {
     let saved = records.save();
     let archive = Archive::open(&saved.layout.anchor).unwrap().into();
     let source = std::sync::Arc::new(ArchiveSource::new(&archive, &Context::default(), Detail::Everything).unwrap());
-    let read = |fill: fn(&mut dyn Cursor, &mut [Batch]) -> Result<bool>| {
-        let (mut cursor, mut words, mut more) = (source.clone().open(LocationId(0)).unwrap(), Vec::new(), true);
-        while more {
-            let mut batches = vec![Batch::default(); 4];
-            more = fill(&mut *cursor, &mut batches).unwrap();
-            words.extend(batches.iter().flat_map(Batch::words).copied());
-        }
-        words
+    let open = || source.clone().open(LocationId(0)).unwrap();
+    let (mut cursor, mut in_turn, mut more) = (open(), Vec::<u64>::new(), true);
+    while more {
+        let mut batch = Batch::default();
+        more = cursor.fill(&mut batch, &mut Findings::default()).unwrap();
+        in_turn.extend(batch.words());
+    }
+    let mut at_once = Vec::<u64>::new();
+    let mut keep = |batch: &mut Batch| {
+        at_once.extend(batch.words());
+        Ok(())
     };
-    let in_turn = read(|cursor, batches| cursor.fill(&mut batches[0], &mut Findings::default()));
-    let at_once = with_threads(3, || read(|cursor, batches| cursor.fill_many(batches, &mut Findings::default())));
+    with_threads(3, || open().drain(&mut Findings::default(), &mut keep)).unwrap();
     assert!(in_turn == at_once);
     // Two words for each enter, leave, mark and end of the flush, six for the collective and three for its completion.
     assert_eq!(in_turn.len(), 2 * (130_000 + 2 + 2) + 6 + 3);

@@ -1,7 +1,7 @@
 //! From rows to the text of the `.prv`.
 
 use tracekit_core::Definitions;
-use tracekit_core::spool::{self, Records};
+use tracekit_core::spool::{self, InOrder};
 
 use super::numbering::Numbering;
 use super::rows::{self, Head};
@@ -43,9 +43,10 @@ impl Formatter {
         Self { threads: threads.collect(), texts, states }
     }
 
-    /// Puts the lines at the start of `buffer`, and returns their length.
-    pub(super) fn format(&self, rows: Records<'_>, buffer: &mut Vec<u8>) -> usize {
-        let (mut at, mut times) = (0, Times::default());
+    /// Puts the lines into `buffer` from `at`, and returns where they end.
+    #[inline(never)]
+    pub(super) fn format(&self, rows: InOrder<'_>, buffer: &mut Vec<u8>, mut at: usize) -> usize {
+        let mut times = Times::default();
         for row in rows {
             let mut text = Text::at(buffer, at);
             let pairs = self.format_row(row, &mut times, &mut text);

@@ -4,6 +4,7 @@
 //! spool merges them by time, and its slabs are formatted in parallel.
 
 mod companions;
+mod held;
 mod lines;
 mod numbering;
 mod rows;
@@ -65,7 +66,7 @@ pub fn write(timeline: &Timeline, destination: &Destination, with_views: bool) -
     let (pcf, row) = (files.claim_companion("pcf")?, files.claim_companion("row")?);
     let (definitions, mut findings) = (timeline.definitions(), Findings::default());
     let numbering = Numbering::new(definitions);
-    let spool = Spool::new(timeline.context(), 1);
+    let spool = Spool::new(timeline.context(), 1).for_streams(definitions.locations.len());
     let (usage, ends) = spool_locations(timeline, &numbering, &spool, &mut findings)?;
     findings.merge(spool_messages(timeline, ends, &spool)?);
 
@@ -95,7 +96,10 @@ fn spool_locations(
             recorder.begin_location(location);
             let mut thread = rows.location(location);
             timeline.scan(location, |batch| {
-                batch.iter().try_for_each(|event| recorder.observe(&event).and_then(|_| thread.add(&event)))
+                batch.for_each(
+                    #[inline(always)]
+                    |event| recorder.observe(&event).and_then(|_| thread.add(&event)),
+                )
             })?;
             thread.finish()?;
         }
@@ -127,10 +131,14 @@ fn spool_messages(timeline: &Timeline, ends: Ends, spool: &Spool) -> Result<Find
 fn write_lines(timeline: &Timeline, numbering: &Numbering, rows: &Sorted, sink: &mut Sink) -> Result<()> {
     let (progress, formatter) = (timeline.context().progress(), Formatter::new(timeline.definitions(), numbering));
     progress.begin("writing", rows.bytes(0));
-    let mut slabs = rows.slabs(0, 256 << 10);
+    let mut slabs = rows.slabs(0, 512 << 10);
     sink.pump(
-        |(plan, _): &mut (SlabPlan, Slab)| Ok(slabs.next().map(|next| *plan = next).is_some()),
-        |(plan, slab), text| rows.load(plan, slab).map(|()| formatter.format(slab.records(), text)),
-        |(_, slab)| progress.advance(size_of_val(slab.words()) as u64),
+        |(plan, ..): &mut (SlabPlan, Slab, u64)| Ok(slabs.next().map(|next| *plan = next).is_some()),
+        |(plan, space, bytes), text| {
+            let mut length = 0;
+            *bytes = rows.visit(plan, space, |rows| length = formatter.format(rows, text, length))?;
+            Ok(length)
+        },
+        |&mut (.., bytes)| progress.advance(bytes),
     )
 }

@@ -1,18 +1,16 @@
 //! From events to rows: the lines of the `.prv` as spool records, keyed by their time.
-//!
-//! A state's line needs its end, which comes later. Most states begin with a call and last until the next one, so
-//! an instant's rows are held back until the next, and the state rides in the first of them.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracekit_core::activity::{Activity, ActivityTracker};
 use tracekit_core::matcher::Message;
-use tracekit_core::spool::{self, Records, Writer, header};
+use tracekit_core::spool::{Writer, header};
 use tracekit_core::{
     Code, Collective, Definitions, Event, EventKind, Findings, LocationId, Members, MetricId, MpiCall, Position,
     RegionId, Result, Root, Samples, Value,
 };
 
-use super::numbering::{self, NO_TEXT, Numbering, TextId};
+use super::held::HeldRows;
+use super::numbering::{self, Numbering, TextId};
 use crate::extrae::{self, state};
 
 /// Then a [`Head`], and for each pair its type, with bit 32 set if the value is negative, and the value.
@@ -22,15 +20,13 @@ pub(super) const STATE: u8 = 1;
 /// Then the physical send, the receiving location, both receive times, the size and the tag.
 pub(super) const MESSAGE: u8 = 2;
 
-/// More words than this at one instant are written out at once, to bound memory and the length of a line.
-const MOST_HELD_WORDS: usize = 1 << 14;
-
 /// The third word of an [`EVENTS`] row: its call's text, and the state that begins with it unless the length is 0.
 #[derive(Clone, Copy)]
 pub(super) struct Head(pub(super) u64);
 
 impl Head {
-    fn state_bits(state: u32, length: u64) -> Option<u64> {
+    #[inline(always)]
+    pub(super) fn state_bits(state: u32, length: u64) -> Option<u64> {
         Some(u64::from(u8::try_from(state).ok()?) << 24 | u64::from(u32::try_from(length).ok()?) << 32)
     }
 
@@ -81,49 +77,19 @@ impl Usage {
     }
 }
 
-/// The rows of one instant.
-#[derive(Default)]
-struct Instant {
-    words: Vec<u64>,
-    /// Where the last row begins.
-    last: usize,
-}
-
-impl Instant {
-    #[inline(always)]
-    fn begin_row(&mut self, time: u64, location: LocationId, text: TextId) {
-        self.last = self.words.len();
-        self.words.extend_from_slice(&[time, header(EVENTS, 3, location.0), text.into()]);
-    }
-
-    /// The text of the last row, if there is a row.
-    #[inline(always)]
-    fn last_text(&self) -> Option<TextId> {
-        self.words.get(self.last + 2).map(|&head| Head(head).text())
-    }
-
-    #[inline(always)]
-    fn add_pair(&mut self, event_type: u32, negative: bool, bits: u64) {
-        self.words[self.last + 1] += header(0, 2, 0);
-        self.words.extend_from_slice(&[u64::from(event_type) | u64::from(negative) << 32, bits]);
-    }
-}
-
 /// Writes the rows of one task's locations.
 pub(super) struct RowWriter<'a> {
     definitions: &'a Definitions,
     numbering: &'a Numbering,
-    writer: Writer<'a>,
+    held: HeldRows<'a>,
     usage: Usage,
     findings: Findings,
-    previous: Instant,
-    current: Instant,
 }
 
 impl<'a> RowWriter<'a> {
     pub(super) fn new(definitions: &'a Definitions, numbering: &'a Numbering, writer: Writer<'a>) -> Self {
-        let (usage, (findings, previous, current)) = (Usage::new(definitions), Default::default());
-        Self { definitions, numbering, writer, usage, findings, previous, current }
+        let (held, usage) = (HeldRows::new(writer), Usage::new(definitions));
+        Self { definitions, numbering, held, usage, findings: Findings::default() }
     }
 
     pub(super) fn location(&mut self, location: LocationId) -> Thread<'a, '_> {
@@ -134,19 +100,7 @@ impl<'a> RowWriter<'a> {
     }
 
     pub(super) fn finish(self) -> Result<(Usage, Findings)> {
-        self.writer.finish().map(|()| (self.usage, self.findings))
-    }
-
-    /// Writes the previous instant's rows, and holds the current one's in their place.
-    #[inline(always)]
-    fn rotate(&mut self) -> Result<()> {
-        match self.previous.words.as_slice() {
-            &[time, header, head] => self.writer.push(0, &[time, header, head])?,
-            rows => Records::new(rows).try_for_each(|row| self.writer.push(0, row))?,
-        }
-        self.previous.words.clear();
-        std::mem::swap(&mut self.previous, &mut self.current);
-        Ok(())
+        self.held.finish().map(|()| (self.usage, self.findings))
     }
 }
 
@@ -209,11 +163,12 @@ impl Thread<'_, '_> {
     pub(super) fn finish(mut self) -> Result<()> {
         let Some(now) = self.now else { return Ok(()) };
         if self.rows.numbering.marks_application {
-            self.rows.current.begin_row(now, self.location, numbering::APPLICATION_ENDS);
+            self.rows.held.begin_row(now, self.location, numbering::APPLICATION_ENDS);
         }
         self.close_instant(now, None)?;
         self.rows.usage.end = self.rows.usage.end.max(now);
-        self.rows.rotate()
+        self.rows.held.let_go();
+        Ok(())
     }
 
     #[inline(always)]
@@ -221,7 +176,7 @@ impl Thread<'_, '_> {
         match self.now.replace(time) {
             Some(now) => return self.close_instant(now, self.state()),
             None if self.rows.numbering.marks_application => {
-                self.rows.current.begin_row(time, self.location, numbering::APPLICATION_BEGINS);
+                self.rows.held.begin_row(time, self.location, numbering::APPLICATION_BEGINS);
             }
             None => {}
         }
@@ -245,32 +200,20 @@ impl Thread<'_, '_> {
     /// Ends the instant `now`, after which the location is in the state `next`.
     #[inline(always)]
     fn close_instant(&mut self, now: u64, next: Option<u32>) -> Result<()> {
-        let rows = &mut *self.rows;
+        let held = &mut self.rows.held;
         if self.open.map(|open| open.0) != next {
             let ended = std::mem::replace(&mut self.open, next.map(|state| (state, now)));
             if let Some((state, since)) = ended.filter(|&(_, since)| since < now) {
-                match (rows.previous.words.as_mut_slice(), Head::state_bits(state, now - since)) {
-                    ([time, _, head, ..], Some(bits)) if *time == since => *head |= bits,
-                    _ => rows.writer.push(0, &[since, header(STATE, 4, self.location.0), now, state.into()])?,
-                }
+                held.end_state(self.location, state, since, now);
             }
+            held.begin_state();
         }
-        if rows.current.words.is_empty() { Ok(()) } else { rows.rotate() }
+        held.end_instant()
     }
 
     #[inline(always)]
     fn add_text(&mut self, time: u64, text: TextId) -> Result<()> {
-        let current = &mut self.rows.current;
-        // Counters that were read just before a call share its line.
-        if current.last_text() == Some(NO_TEXT) {
-            current.words[current.last + 2] = text.into();
-            return Ok(());
-        }
-        if current.words.len() > MOST_HELD_WORDS {
-            self.rows.rotate()?;
-        }
-        self.rows.current.begin_row(time, self.location, text);
-        Ok(())
+        self.rows.held.add_text(time, self.location, text)
     }
 
     #[cold]
@@ -279,60 +222,32 @@ impl Thread<'_, '_> {
         Ok(())
     }
 
-    /// The attributes belong on the call's entry line, which is usually still held.
+    /// The attributes belong on the call's entry line.
     fn add_collective(&mut self, time: u64, collective: &Collective) -> Result<()> {
         let Some(&(region, entered)) = self.collectives.last() else {
             return self.dropped("collective outside a collective call, as in MPI_Init", time);
         };
-        let RowWriter { definitions, numbering, writer, previous, current, .. } = &mut *self.rows;
+        let RowWriter { definitions, numbering, held, .. } = &mut *self.rows;
         let rank = definitions.rank_of(self.location);
         let alone = definitions.communicators[collective.communicator.index()].members == Members::EachAlone;
         let id = numbering.communicators[collective.communicator.index()] + if alone { rank.into() } else { 0 };
-        let attributes = [
-            (extrae::COLLECTIVE_SENT, collective.sent),
-            (extrae::COLLECTIVE_RECEIVED, collective.received),
-            (extrae::COLLECTIVE_COMMUNICATOR, id),
-            (extrae::COLLECTIVE_ROOT, 1),
+        let pairs = [
+            [extrae::COLLECTIVE_SENT.into(), collective.sent],
+            [extrae::COLLECTIVE_RECEIVED.into(), collective.received],
+            [extrae::COLLECTIVE_COMMUNICATOR.into(), id],
+            [extrae::COLLECTIVE_ROOT.into(), 1],
         ];
-        let attributes = &attributes[..if collective.root == Root::Rank(rank) { 4 } else { 3 }];
-        let add_to = |instant: &mut Instant| {
-            attributes.iter().for_each(|&(event_type, value)| instant.add_pair(event_type, false, value));
-            instant.words[instant.last + 3..].rotate_right(2 * attributes.len());
-        };
-        let entry = Some(numbering.regions[region.index()].enter);
-        let holds_entry = |instant: &Instant| {
-            let row = instant.words.get(instant.last..).unwrap_or_default();
-            instant.last_text() == entry && row[0] == entered && spool::length(row[1]) < MOST_HELD_WORDS
-        };
-        if holds_entry(current) {
-            add_to(current);
-        } else if holds_entry(previous) {
-            add_to(previous);
-        } else {
-            // A line of their own, which must follow the entry line.
-            for held in [previous, current].into_iter().filter(|held| held.words.first().is_some_and(|&t| t <= entered))
-            {
-                Records::new(&std::mem::take(held).words).try_for_each(|row| writer.push(0, row))?;
-            }
-            let mut late = Instant::default();
-            late.begin_row(entered, self.location, NO_TEXT);
-            add_to(&mut late);
-            writer.push(0, &late.words)?;
-        }
+        let pairs = &pairs[..if collective.root == Root::Rank(rank) { 4 } else { 3 }];
+        held.add_to_entry(entered, self.location, numbering.regions[region.index()].enter, pairs.as_flattened());
         Ok(())
     }
 
     fn add_samples(&mut self, time: u64, samples: Samples<'_>) -> Result<()> {
         for (metric, value) in samples.iter() {
-            if self.rows.current.words.len() > MOST_HELD_WORDS {
-                self.rows.rotate()?;
-            }
             let (number, rows) = (self.rows.numbering.metrics[metric.index()], &mut *self.rows);
-            if rows.current.words.is_empty() {
-                rows.current.begin_row(time, self.location, NO_TEXT);
-            }
+            rows.held.open_row(time, self.location)?;
             if number.as_increase && !std::mem::replace(&mut self.counting, true) && rows.numbering.marks_counter_set {
-                rows.current.add_pair(extrae::COUNTER_SET, false, 1);
+                rows.held.add_pair(extrae::COUNTER_SET, false, 1);
             }
             rows.usage.metrics[metric.index()] = true;
             if rows.definitions.metrics[metric.index()].labels.contains_key(&value.bits()) {
@@ -348,7 +263,7 @@ impl Thread<'_, '_> {
                 let what = "a metric was rounded to six decimals, or to the range of 64 bits";
                 rows.findings.note(Code::ValueChanged, what, Position::Event(self.location, time));
             }
-            rows.current.add_pair(number.event_type, written < 0, written as u64);
+            rows.held.add_pair(number.event_type, written < 0, written as u64);
         }
         Ok(())
     }

@@ -14,6 +14,10 @@ use crate::names;
 /// not depend on how the text was produced.
 const MEMBER_BYTES: usize = 512 << 10;
 const LEVEL: u32 = 3;
+/// Compressed together for each thread, so that few threads idle while the last member is finished.
+const MEMBERS_A_THREAD: usize = 8;
+/// One thread writes the file, so making more texts at once would only take memory.
+const MOST_TEXTS: usize = 16;
 
 pub(crate) struct Sink {
     file: OutputFile,
@@ -28,29 +32,19 @@ impl Sink {
     }
 
     /// Runs an [`ordered::pipeline`] whose `work` puts text at the start of a buffer and returns its length.
-    pub(crate) fn pump<S: Default>(
+    pub(crate) fn pump<S: Default + Send>(
         &mut self,
         mut take: impl FnMut(&mut S) -> Result<bool> + Send,
         work: impl Fn(&mut S, &mut Vec<u8>) -> Result<usize> + Sync,
         mut check: impl FnMut(&mut S) -> Result<()> + Send,
     ) -> Result<()> {
-        let mut more = true;
-        while more {
-            // Producing and compressing take turns, each on every thread.
-            let mut allowed = if self.pending.is_some() { 4 * rayon::current_num_threads() } else { usize::MAX };
-            ordered::pipeline(
-                <(S, Vec<u8>, usize)>::default,
-                |(item, _, _)| {
-                    let Some(left) = allowed.checked_sub(1) else { return Ok(false) };
-                    (allowed, more) = (left, take(item)?);
-                    Ok(more)
-                },
-                |(item, text, length)| work(item, text).map(|written| *length = written),
-                |(item, text, length)| check(item).and_then(|()| self.append(&text[..*length])),
-            )?;
-            self.compress(false)?;
-        }
-        Ok(())
+        ordered::bounded_pipeline(
+            MOST_TEXTS,
+            <(S, Vec<u8>, usize)>::default,
+            |(item, _, _)| take(item),
+            |(item, text, length)| work(item, text).map(|written| *length = written),
+            |(item, text, length)| check(item).and_then(|()| self.append(&text[..*length])),
+        )
     }
 
     pub(crate) fn finish(mut self) -> Result<()> {
@@ -59,11 +53,10 @@ impl Sink {
     }
 
     fn append(&mut self, text: &[u8]) -> Result<()> {
-        match &mut self.pending {
-            Some(pending) => pending.extend_from_slice(text),
-            None => self.file.append(text)?,
-        }
-        Ok(())
+        let Some(pending) = &mut self.pending else { return self.file.append(text) };
+        pending.extend_from_slice(text);
+        let is_full = pending.len() >= MEMBER_BYTES * MEMBERS_A_THREAD * rayon::current_num_threads();
+        if is_full { self.compress(false) } else { Ok(()) }
     }
 
     fn compress(&mut self, to_the_end: bool) -> Result<()> {
