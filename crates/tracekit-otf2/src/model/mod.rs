@@ -1,7 +1,6 @@
 //! The mapping from an archive to tracekit's model.
 
 pub mod annotation;
-mod calls;
 mod clock;
 mod communication;
 mod communicators;
@@ -9,6 +8,7 @@ mod cursor;
 mod local;
 mod lookup;
 mod metrics;
+mod plain;
 mod processes;
 mod regions;
 mod source;

@@ -1,4 +1,4 @@
-//! Turns the records of one chunk into events. This loop is where reading spends its time.
+//! Turns the records of one chunk into events.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,9 +10,9 @@ use tracekit_core::{
 };
 
 use super::ArchiveSource;
-use super::calls::{Place, take_calls};
 use super::local::Local;
 use super::metrics::{Target, label_value};
+use super::plain::{Place, take_plain};
 use super::regions::neighborhood;
 use crate::read::{Chunk, ChunkedFile, Next, Stop, is_end_mark};
 use crate::record::codes::{measurement, value_type};
@@ -118,14 +118,11 @@ impl Translator<'_> {
         let mut from = chunk.decoder(self.progress.offset);
         let (mut time, mut events) = (self.progress.time, self.progress.events);
         let (mut offset, exit);
-        let source = &*self.stream.source;
-        let has_short_cut = self.stream.detail == Detail::Calls
-            && chunk.order == ByteOrder::Little
-            && !source.regions.has_neighborhoods;
+        let has_short_cut = chunk.order == ByteOrder::Little && !self.stream.source.regions.has_neighborhoods;
         loop {
             if has_short_cut && self.carry.flush_end.is_none() {
                 let at = Place { offset: chunk.offset(&from), time, events };
-                let at = take_calls(self.stream, source, chunk.bytes(), at, self.batch, pause_when_full);
+                let at = take_plain(self.stream, chunk.bytes(), at, self.batch, pause_when_full);
                 (from, time, events) = (chunk.decoder(at.offset), at.time, at.events);
             }
             offset = chunk.offset(&from);

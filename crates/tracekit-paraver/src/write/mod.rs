@@ -9,6 +9,7 @@ mod lines;
 mod numbering;
 mod rows;
 mod sink;
+mod text;
 pub(crate) mod views;
 
 use std::path::PathBuf;
@@ -98,7 +99,10 @@ fn spool_locations(
             timeline.scan(location, |batch| {
                 batch.for_each(
                     #[inline(always)]
-                    |event| recorder.observe(&event).and_then(|_| thread.add(&event)),
+                    |event| {
+                        recorder.observe(&event)?;
+                        thread.add(&event)
+                    },
                 )
             })?;
             thread.finish()?;
