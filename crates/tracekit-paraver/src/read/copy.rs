@@ -3,7 +3,8 @@
 use tracekit_core::staging::{Destination, OutputFile, Written};
 use tracekit_core::{Result, text};
 
-use super::body::{Block, Body, Line, Rejection};
+use super::block::{Block, Line, Rejection};
+use super::body::Body;
 use super::{Reader, read_companion};
 use crate::record::Record;
 use crate::record::header::Header;

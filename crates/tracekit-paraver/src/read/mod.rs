@@ -1,7 +1,9 @@
 //! Opening a trace, and reading its body in parallel blocks.
 
+mod block;
 mod body;
 mod copy;
+mod lines;
 mod scan;
 
 use std::path::{Path, PathBuf};

@@ -11,7 +11,8 @@ use tracekit_core::spool::{Sorted, Spool, Writer, header};
 use tracekit_core::{Code, Detail, Findings, LocationId, Place, Position, Result, Samples, limits, ordered};
 
 use super::Reader;
-use super::body::{Block, Body, Line, Rejection};
+use super::block::{Block, Line, Rejection};
+use super::body::Body;
 use crate::extrae::{self, CALL_TYPES, is_lifted};
 use crate::record::{MessageEnd, Pair, Record};
 
@@ -105,7 +106,7 @@ pub(super) fn scan(reader: &Reader, detail: Detail) -> Result<Scanned> {
         || (Block::default(), Sorter::new(reader, spool.writer(0), detail)),
         |(block, _)| body.take(block, block_bytes, context),
         |(block, sorter)| {
-            sorter.writer.restart(block.offset)?;
+            sorter.writer.restart(block.load())?;
             block.for_each_line(
                 path,
                 context,
