@@ -1,7 +1,7 @@
 use proptest::prelude::*;
-use tracekit_core::Context;
-use tracekit_core::spool::{self, Spool};
-use tracekit_testkit::{proptest_config, tiny_context};
+use tracekit_core::spool::{self, Slab, Spool};
+use tracekit_core::{Context, ErrorKind, Progress};
+use tracekit_testkit::{proptest_config, tiny_context, with_threads};
 
 /// Pushes (partition, key, extra words) through one writer for each list, and checks against a stable sort.
 fn assert_sorts(context: &Context, partitions: usize, writers: &[Vec<(usize, u64, usize)>]) {
@@ -22,11 +22,19 @@ fn assert_sorts(context: &Context, partitions: usize, writers: &[Vec<(usize, u64
     let sorted = spool.finish().unwrap();
     for (partition, mut expected) in expected.into_iter().enumerate() {
         expected.sort_by_key(|record| record[0]);
-        let (mut reader, mut found) = (sorted.reader_of_size(partition, 1), Vec::new());
-        while let Some(record) = reader.next_record().unwrap() {
-            found.push(record.to_vec());
+        let expected = expected.concat();
+        for mut reader in [sorted.reader_of_size(partition, 1), sorted.reader(partition)] {
+            let mut found = Vec::<u64>::new();
+            while let Some(record) = reader.next_record().unwrap() {
+                found.extend(record);
+            }
+            assert!(found == expected, "partition {partition} differs");
         }
-        assert!(found == expected, "partition {partition} differs");
+        let (mut space, mut visited, mut bytes) = (Slab::default(), Vec::<u64>::new(), 0);
+        for plan in sorted.slabs(partition, 1 << 20) {
+            bytes += sorted.visit(&plan, &mut space, |records| visited.extend(records.flatten())).unwrap();
+        }
+        assert!(visited == expected && bytes == sorted.bytes(partition), "partition {partition} differs in windows");
     }
 }
 
@@ -83,4 +91,37 @@ fn records_longer_than_a_page_keep_their_words() {
 fn records_that_are_a_few_places_out_of_order_sort() {
     let records = (0..50_000_u64).map(|index| (0, index / 2 + index * 7 % 5, 1)).collect();
     assert_sorts(&Context::default(), 1, &[records]);
+}
+
+#[test]
+fn bursts_ties_and_long_gaps_merge_in_windows() {
+    let key = |run: u64, index: u64| match index / 1500 {
+        0 => index / 400,
+        1 => (1 << 40) + index * 3 + run % 3,
+        2 => (1 << 41) + (index << 25) + (run << 20),
+        _ => u64::MAX - (6000 - index) / 100,
+    };
+    let writers: Vec<_> = (0..12).map(|run| (0..6000).map(|index| (0, key(run, index), 1)).collect()).collect();
+    assert_sorts(&Context::default(), 1, &writers);
+}
+
+#[test]
+fn a_lone_writer_and_a_lone_reader_get_the_same_records_with_help_from_other_threads() {
+    let records: Vec<_> = (0..60_000_u64).map(|index| (0, index / 3 + index * 7 % 900, 12)).collect();
+    for context in [Context::default(), tiny_context()] {
+        with_threads(3, || assert_sorts(&context, 2, std::slice::from_ref(&records)));
+    }
+}
+
+#[test]
+fn a_failure_to_store_what_was_handed_over_reaches_the_writer() {
+    let folder = tempfile::tempdir().unwrap();
+    let spool = Spool::new(&Context::new(0, folder.path().join("absent"), false, Progress::default()), 1);
+    let outcome = with_threads(3, || {
+        let mut writer = spool.writer(0);
+        // Exactly one buffer, so that nothing is left for the writer to store itself.
+        (0..16 << 10).try_for_each(|key| writer.push(0, &[key, spool::header(0, 2, 0)]))?;
+        writer.finish()
+    });
+    assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Io);
 }

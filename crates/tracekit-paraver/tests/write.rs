@@ -2,7 +2,10 @@ use std::fs;
 
 use proptest::prelude::*;
 use tracekit_core::staging::Destination;
-use tracekit_core::{Code, Context, Detail, EventKind, Input, Metric, MetricKind, Timeline, Value, ValueType};
+use tracekit_core::{
+    Code, Collective, CollectiveOp, CommId, Context, Detail, EventKind, Input, Metric, MetricKind, Root, Timeline,
+    Value, ValueType,
+};
 use tracekit_paraver::{Reader, write};
 use tracekit_testkit::{Facts, Script, Shape, proptest_config, testdata, tiny_context, valid_trace, with_threads};
 
@@ -98,6 +101,49 @@ fn flushes_barriers_idle_workers_and_untraced_time_are_not_running() {
     let (_, pcf, back) = written(&trace.timeline());
     assert_eq!(Facts::of(&back).states, [(1, 22), (2, 10), (5, 7), (12, 3), (14, 5)].into());
     assert!(pcf.find("   60000001").unwrap() < pcf.find("   60000019").unwrap());
+}
+
+/// Long enough that rows leave for the spool while a state or a collective call is still open.
+#[test]
+fn states_and_attributes_find_their_lines_however_much_comes_between() {
+    for calls in [0, 1, 150, 400, 3000] {
+        let (mut trace, end) = (Script::with_ranks(1), 10 + 2 * calls);
+        let inner = |trace: &mut Script, start: u64| {
+            (0..calls)
+                .for_each(|call| _ = trace.thread(0, 0).call((start + 2 * call + 1, start + 2 * call + 2), "inner"));
+        };
+        trace.thread(0, 0).mark(0).call((1, 5), "MPI_Comm_rank");
+        inner(&mut trace, 5);
+        trace.thread(0, 0).enter(end, "MPI_Barrier");
+        inner(&mut trace, end);
+        let (operation, communicator) = (CollectiveOp::Barrier, CommId::WORLD);
+        let part = Collective { operation, communicator, root: Root::None, sent: 0, received: 0, request: None };
+        trace.thread(0, 0).event(2 * end, EventKind::Collective(part)).leave(2 * end, "MPI_Barrier");
+
+        let (text, ..) = written(&trace.timeline());
+        let at = |time: u64| {
+            let lines = text.lines().filter(|line| line.split(':').nth(5) == Some(&time.to_string()));
+            lines.filter_map(|line| Some(format!("{} {}", &line[..1], line.splitn(7, ':').nth(6)?))).collect::<Vec<_>>()
+        };
+        let (running, barrier) = (format!("1 {end}:1"), format!("1 {}:13", 2 * end));
+        if calls == 0 {
+            assert_eq!(at(5), [&running, "2 50000003:0"]);
+            assert_eq!(at(end), [&barrier, "2 50000002:8:50100001:0:50100002:0:50100004:1"]);
+        } else {
+            assert_eq!(at(5), ["2 50000003:0", &running]);
+            assert_eq!(at(end), ["2 50000002:8", "2 50100001:0:50100002:0:50100004:1", &barrier]);
+        }
+    }
+}
+
+#[test]
+fn many_states_with_no_event_between_them_keep_their_order() {
+    let mut trace = Script::with_ranks(1).rank(0, |r| r.enter(0, "main"));
+    trace.definitions.states.extend([(1, "Running".to_owned()), (2, "Not created".to_owned())]);
+    (1..=10_000).for_each(|time| _ = trace.thread(0, 0).state(time, Some(1 + time as u32 % 2)));
+    let (text, ..) = written(&trace.rank(0, |r| r.leave(10_001, "main")).timeline());
+    let expected = (1..=10_000).map(|time| format!("1:1:1:1:1:{time}:{}:{}", time + 1, 1 + time % 2));
+    assert!(text.lines().filter(|line| line.starts_with('1')).eq(expected));
 }
 
 #[test]

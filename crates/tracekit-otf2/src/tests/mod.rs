@@ -4,6 +4,7 @@ mod damage;
 #[cfg(feature = "libotf2")]
 mod differential;
 mod reading;
+mod short_cut;
 
 use std::collections::BTreeMap;
 use std::fs;

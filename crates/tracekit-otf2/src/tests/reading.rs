@@ -3,8 +3,8 @@
 use smallvec::smallvec;
 use tracekit_core::staging::Destination;
 use tracekit_core::{
-    Collective, CollectiveOp, CommId, Cursor, Findings, LocationKind, Members, MetricId, MetricKind, RegionId,
-    RegionRole, Root, Samples, Source, Transfer, Value,
+    Collective, CollectiveOp, CommId, Findings, LocationKind, Members, MetricId, MetricKind, RegionId, RegionRole,
+    Root, Samples, Source, Transfer, Value,
 };
 use tracekit_testkit::with_threads;
 
