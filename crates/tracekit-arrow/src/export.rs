@@ -8,9 +8,8 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use tracekit_core::collectives::{Grouper, Recorder as MemberRecorder};
 use tracekit_core::matcher::{Matcher, Recorder as EndRecorder};
-use tracekit_core::spool::Records;
 use tracekit_core::staging::{Destination, Staging, Written};
-use tracekit_core::{Batch, Event, Findings, IoContext, LocationId, Result, Task, Timeline, ordered};
+use tracekit_core::{Batch, Findings, IoContext, LocationId, Result, Task, Timeline, ordered};
 
 use crate::names::Names;
 use crate::part::{self, Encoding, Part};
@@ -175,20 +174,9 @@ impl Export<'_> {
 }
 
 /// A plain loop, since iterator adapters keep the unpacking from being inlined into the recorders.
-fn record(
-    batch: &Batch,
-    mut ends: Option<&mut EndRecorder<'_>>,
-    mut members: Option<&mut MemberRecorder<'_>>,
-) -> Result<()> {
-    for record in Records::new(batch.words()) {
-        if let Some(recorder) = &mut ends {
-            recorder.observe(&Event::unpack(record))?;
-        }
-        if let Some(recorder) = &mut members {
-            recorder.observe(&Event::unpack(record))?;
-        }
-    }
-    Ok(())
+fn record(batch: &Batch, ends: Option<&mut EndRecorder<'_>>, members: Option<&mut MemberRecorder<'_>>) -> Result<()> {
+    ends.map_or(Ok(()), |recorder| recorder.observe_all(batch))?;
+    members.map_or(Ok(()), |recorder| recorder.observe_all(batch))
 }
 
 /// A builder, and the file that its batches go to.

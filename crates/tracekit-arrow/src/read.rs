@@ -96,7 +96,7 @@ fn collect_ends(timeline: &Timeline, ranks: Range<u32>) -> Result<(Ends, Finding
         let mut recorder = matcher.recorder(task);
         for location in task.locations() {
             recorder.begin_location(location);
-            timeline.scan(location, |batch| batch.iter().try_for_each(|event| recorder.observe(&event).map(drop)))?;
+            timeline.scan(location, |batch| recorder.observe_all(batch))?;
         }
         recorder.finish()
     })?;

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use crate::event::{pack_collective, unpack_collective};
 use crate::spool::{self, Reader, Sorted, Spool, Writer};
 use crate::{
-    Code, Collective, CommId, Definitions, Event, EventKind, Findings, LocationId, Members, Position, RegionId, Result,
-    Root, Task, Timeline, ordered,
+    Batch, Code, Collective, CommId, Definitions, Event, EventKind, Findings, LocationId, Members, Position, RegionId,
+    Result, Root, Task, Timeline, ordered,
 };
 
 /// One rank's part in an instance.
@@ -91,7 +91,7 @@ impl Grouper {
             let mut recorder = grouper.recorder(task);
             for location in task.locations() {
                 recorder.begin_location(location);
-                timeline.scan(location, |batch| batch.iter().try_for_each(|event| recorder.observe(&event)))?;
+                timeline.scan(location, |batch| recorder.observe_all(batch))?;
             }
             recorder.finish()
         })?;
@@ -137,6 +137,13 @@ impl Recorder<'_> {
             _ => {}
         }
         Ok(())
+    }
+
+    pub fn observe_all(&mut self, batch: &Batch) -> Result<()> {
+        batch.for_each(
+            #[inline(always)]
+            |event| self.observe(&event),
+        )
     }
 
     fn returned(&mut self, pending_before: usize, end: u64) -> Result<()> {

@@ -97,9 +97,7 @@ fn check(timeline: &Timeline) -> Result<Vec<Finding>> {
         for location in task.locations() {
             ends.begin_location(location);
             collectives.begin_location(location);
-            timeline.scan(location, |batch| {
-                batch.iter().try_for_each(|event| ends.observe(&event).and_then(|_| collectives.observe(&event)))
-            })?;
+            timeline.scan(location, |batch| ends.observe_all(batch).and_then(|()| collectives.observe_all(batch)))?;
         }
         collectives.finish().and_then(|()| ends.finish())
     })?;

@@ -4,7 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::{Envelope, PackedEnd, ReceiveEnd, SendEnd};
 use crate::spool::{self, Writer};
-use crate::{Code, Definitions, Event, EventKind, Findings, LocationId, MpiCall, Position, RegionId, Result, Transfer};
+use crate::{
+    Batch, Code, Definitions, Event, EventKind, Findings, LocationId, MpiCall, Position, RegionId, Result, Transfer,
+};
 
 #[derive(Clone, Copy)]
 struct OpenCall {
@@ -76,6 +78,14 @@ impl<'a> Recorder<'a> {
             EventKind::RequestCancelled(request) => self.posts.remove(&request).map(|post| post.ordinal),
             _ => None,
         })
+    }
+
+    /// As [`Recorder::observe`], for a caller that needs no ordinals.
+    pub fn observe_all(&mut self, batch: &Batch) -> Result<()> {
+        batch.for_each(
+            #[inline(always)]
+            |event| self.observe(&event).map(drop),
+        )
     }
 
     /// Returns what was irregular about requests.

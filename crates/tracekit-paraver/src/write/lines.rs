@@ -58,7 +58,7 @@ impl Formatter {
                 return row[3..].as_chunks().0;
             }
             rows::STATE => {
-                drop(text.byte(b'1').snippet(thread).time(era, time).byte(b':').time(era, row[2]).field(row[3]))
+                text.byte(b'1').snippet(thread).time(era, time).byte(b':').time(era, row[2]).field(row[3]);
             }
             _ => {
                 text.byte(b'3').snippet(thread).time(era, time).byte(b':').time(era, row[2]);

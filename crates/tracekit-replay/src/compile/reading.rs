@@ -96,21 +96,14 @@ impl<'a> Reading<'a> {
         };
         sink.tape.begin_rank(sink.rank)?;
         let mut last = 0;
-        for event in batch.iter() {
-            useful.observe(&event);
-            last = event.time;
-            // Calls get inlined code of their own, in which nothing has to ask for the kind again.
-            match event.kind {
-                EventKind::Enter(region) => {
-                    translate(translator, sink, &mut ordinal_of, last, EventKind::Enter(region))?
-                }
-                EventKind::Leave(region) => {
-                    translate(translator, sink, &mut ordinal_of, last, EventKind::Leave(region))?
-                }
-                EventKind::State(_) => {}
-                kind => translate(translator, sink, &mut ordinal_of, last, kind)?,
-            }
-        }
+        batch.for_each(
+            #[inline(always)]
+            |event| {
+                useful.observe(&event);
+                last = event.time;
+                translator.observe(&event, ordinal_of(&event)?, sink)
+            },
+        )?;
         if !batch.is_empty() {
             *latest = Some(last);
         }
@@ -148,18 +141,6 @@ impl<'a> Reading<'a> {
         });
         Ok(())
     }
-}
-
-#[inline(always)]
-fn translate(
-    translator: &mut Translator<'_>,
-    sink: &mut Draft<'_>,
-    ordinal_of: &mut impl FnMut(&Event<'_>) -> Result<Option<u64>>,
-    time: u64,
-    kind: EventKind<'_>,
-) -> Result<()> {
-    let event = Event { time, kind };
-    translator.observe(&event, ordinal_of(&event)?, sink)
 }
 
 impl Observer for Reading<'_> {
