@@ -110,8 +110,12 @@ fn main() -> Result<()> {
             job.peers.iter().copied().partition(|(programs, _)| programs.iter().all(|program| is_on_path(program)));
         let mut commands = vec![ours.clone(), format!("{ours} --threads 1")];
         commands.extend(present.iter().map(|(_, command)| (*command).to_owned()));
-        // In turns, so that a change in the machine's load affects all alike.
-        let round = |_| commands.iter().map(|command| measure(command, &tracekit, folder)).collect();
+        // In turns, so that a change in the machine's load affects all alike. The run that does not count keeps the
+        // first from paying alone for memory that a virtual machine gave back to its host in the meantime.
+        let round = |_| {
+            measure(&ours, &tracekit, folder)?;
+            commands.iter().map(|command| measure(command, &tracekit, folder)).collect()
+        };
         let rounds: Vec<Vec<Measure>> = (0..args.runs).map(round).collect::<Result<_>>()?;
         let typical = |of: &dyn Fn(&[Measure]) -> f64| median(rounds.iter().map(|round| of(round)).collect());
         let times_as_long = |index: usize| typical(&|round| round[index].seconds / round[0].seconds);

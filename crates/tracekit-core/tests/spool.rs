@@ -14,7 +14,7 @@ fn assert_sorts(context: &Context, partitions: usize, writers: &[Vec<(usize, u64
             serial += 1;
             let mut record = vec![key, spool::header(7, 2 + extra, serial)];
             record.extend((0..extra).map(|index| [serial.into(), key ^ 300, 0, u64::MAX >> (serial % 64)][index % 4]));
-            writer.push(partition, &record).unwrap();
+            writer.push_slice(partition, &record).unwrap();
             expected[partition].push(record);
         }
         writer.finish().unwrap();

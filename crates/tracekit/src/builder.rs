@@ -121,7 +121,7 @@ impl TraceBuilder {
         let mut writer = self.spool.writer(self.batches_spooled);
         Records::new(events.words())
             .zip(locations.drain(..))
-            .try_for_each(|(event, at)| writer.push(at.index(), event))?;
+            .try_for_each(|(event, at)| writer.push_slice(at.index(), event))?;
         events.clear();
         self.batches_spooled += 1;
         writer.finish()

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use errand::Errand;
-pub use pipeline::{bounded_pipeline, pipeline};
+pub use pipeline::{bounded_pipeline, pipeline, usual_items};
 use rayon::prelude::*;
 
 use crate::Result;

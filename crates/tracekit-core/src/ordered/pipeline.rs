@@ -11,23 +11,25 @@ use rayon::Scope;
 use super::lock;
 use crate::{Error, Result};
 
-/// Items beyond one a thread, so that a slow item does not leave the other threads idle at once.
-const SLACK: usize = 2;
+/// One a thread, and a few more so that a slow item does not leave the other threads idle at once.
+pub fn usual_items() -> usize {
+    rayon::current_num_threads() + 2
+}
 
 /// Runs a stream through three stages: `take` and `commit` one item at a time and in order, `work` in parallel.
 ///
-/// An item is a reusable `S`, of which there is about one a thread. `take` loads the next item into it, or returns
-/// false at the end. Of several errors the first in order wins.
+/// An item is a reusable `S`, of which there are at most [`usual_items`]. `take` loads the next item into it, or
+/// returns false at the end. Of several errors the first in order wins.
 pub fn pipeline<S: Send>(
     state: impl Fn() -> S + Sync,
     take: impl FnMut(&mut S) -> Result<bool> + Send,
     work: impl Fn(&mut S) -> Result<()> + Sync,
     commit: impl FnMut(&mut S) -> Result<()> + Send,
 ) -> Result<()> {
-    bounded_pipeline(usize::MAX, state, take, work, commit)
+    bounded_pipeline(usual_items(), state, take, work, commit)
 }
 
-/// As [`pipeline`], with at most `most_items` of `S`, however many threads there are.
+/// As [`pipeline`], with at most `most_items` of `S`. One is made only when all the others are in use.
 pub fn bounded_pipeline<S: Send>(
     most_items: usize,
     state: impl Fn() -> S + Sync,
@@ -35,15 +37,14 @@ pub fn bounded_pipeline<S: Send>(
     work: impl Fn(&mut S) -> Result<()> + Sync,
     mut commit: impl FnMut(&mut S) -> Result<()> + Send,
 ) -> Result<()> {
-    let threads = rayon::current_num_threads();
     let board = Board {
         take: Some(&mut take),
         commit: Some(&mut commit),
         items: VecDeque::new(),
-        most_items: most_items.clamp(1, threads + SLACK),
+        most_items: most_items.max(1),
         committed: 0,
         spare: Vec::new(),
-        absent_workers: threads - 1,
+        absent_workers: rayon::current_num_threads() - 1,
         error: None,
     };
     let pipeline = Pipeline { state: &state, work: &work, board: Mutex::new(board) };

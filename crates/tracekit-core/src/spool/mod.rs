@@ -154,7 +154,7 @@ fn merge_in_groups(sorted: Sorted, runs: usize) -> Result<Sorted> {
     ordered::map(&Vec::from_iter(0..partition_of.len()), |&group| {
         let partition = partition_of[group];
         let mut writer = Writer::new(&merged, group as u64, partition..partition + 1);
-        groups.for_each(group, |record| writer.push(partition, record))?;
+        groups.for_each(group, |record| writer.push_slice(partition, record))?;
         writer.finish()
     })?;
     Ok(merged.seal())

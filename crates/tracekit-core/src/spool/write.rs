@@ -29,13 +29,19 @@ impl<'a> Writer<'a> {
         Self { spool, label, shared_bits: spool.shared_bits, buffers, held_words: 0, most_words, handed_over: None }
     }
 
+    /// An array is appended without a call to `memcpy`, which would cost more than the copy.
     #[inline(always)]
-    pub fn push(&mut self, partition: usize, record: &[u64]) -> Result<()> {
+    pub fn push<const WORDS: usize>(&mut self, partition: usize, record: &[u64; WORDS]) -> Result<()> {
         self.push_with(
             partition,
             #[inline(always)]
-            |words| words.extend_from_slice(record),
+            |words| words.extend(*record),
         )
+    }
+
+    #[inline]
+    pub fn push_slice(&mut self, partition: usize, record: &[u64]) -> Result<()> {
+        self.push_with(partition, |words| words.extend_from_slice(record))
     }
 
     /// Pushes a model event into its location's partition, for a [`crate::SpooledSource`].

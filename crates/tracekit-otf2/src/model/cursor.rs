@@ -171,7 +171,7 @@ impl Cursor for EventCursor {
         let (stream, mut more) = (Arc::clone(&self.stream), true);
         let mut chunks = 0..stream.file.chunks();
         ordered::bounded_pipeline(
-            (BYTES_AHEAD / stream.file.chunk_bytes()).max(2) as usize,
+            ((BYTES_AHEAD / stream.file.chunk_bytes()) as usize).clamp(2, ordered::usual_items()),
             Guess::default,
             |guess| Ok(chunks.next().map(|index| guess.index = index).is_some()),
             |guess| {

@@ -16,6 +16,9 @@ use super::body::Body;
 use crate::extrae::{self, CALL_TYPES, is_lifted};
 use crate::record::{MessageEnd, Pair, Record};
 
+/// How far the other threads may parse ahead of one that is held up, such as by a page fault or a slow read.
+const BYTES_AHEAD: usize = 4 << 20;
+
 /// The spooled records. Each is listed with the small field of its header, then its further words.
 pub(crate) mod raw {
     /// A line with nothing else to keep.
@@ -102,7 +105,8 @@ pub(super) fn scan(reader: &Reader, detail: Detail) -> Result<Scanned> {
     // More locations need larger blocks to fill their pages; few do better with blocks that stay in the cache.
     let block_bytes =
         (reader.preamble.header.locations() as usize * (16 << 10)).clamp(256 << 10, context.buffer_bytes());
-    ordered::pipeline(
+    ordered::bounded_pipeline(
+        ordered::usual_items() + BYTES_AHEAD / block_bytes,
         || (Block::default(), Sorter::new(reader, spool.writer(0), detail)),
         |(block, _)| body.take(block, block_bytes, context),
         |(block, sorter)| {

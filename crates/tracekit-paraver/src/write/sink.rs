@@ -39,7 +39,7 @@ impl Sink {
         mut check: impl FnMut(&mut S) -> Result<()> + Send,
     ) -> Result<()> {
         ordered::bounded_pipeline(
-            MOST_TEXTS,
+            MOST_TEXTS.min(ordered::usual_items()),
             <(S, Vec<u8>, usize)>::default,
             |(item, _, _)| take(item),
             |(item, text, length)| work(item, text).map(|written| *length = written),
