@@ -187,6 +187,22 @@ fn lines_that_end_in_cr_alone_are_refused_in_any_file_and_an_empty_companion_cou
 }
 
 #[test]
+fn a_state_of_any_number_keeps_it_when_a_call_follows() {
+    for state in [0, 255, 256, 70_000] {
+        let timeline = body(&format!("1:0:1:1:1:5:4000000005:{state}\n2:0:1:1:1:5:60000019:7\n"));
+        let mut states = Vec::new();
+        let scanned = timeline.scan(LocationId(0), |batch| {
+            states.extend(batch.iter().filter_map(|event| match event.kind {
+                EventKind::State(state) => Some((event.time, state)),
+                _ => None,
+            }));
+            Ok(())
+        });
+        assert_eq!((scanned.is_ok(), states), (true, vec![(5, Some(state)), (4_000_000_005, None)]));
+    }
+}
+
+#[test]
 fn a_state_and_the_call_on_the_next_line_read_the_same_as_when_apart() {
     let lines = [
         "1:0:1:1:1:0:5:1\n2:0:1:1:1:0:60000019:7",

@@ -28,7 +28,10 @@ impl Address {
 
 /// Most of a page fault's cost is per fault, so memory comes in segments that the kernel can give huge pages.
 const SEGMENT_BYTES: usize = 16 << 20;
-const HUGE_PAGE_BYTES: usize = 2 << 20;
+/// Up to this size a store would save only milliseconds by huge pages, while each is cleared whole however little of
+/// it is used, and a virtual machine often has to fetch it from its host first.
+const SMALL_STORE_BYTES: usize = 32 << 20;
+const SMALL_SEGMENT_BYTES: usize = 2 << 20;
 
 pub(super) struct Store {
     memory: Memory,
@@ -108,9 +111,8 @@ impl Store {
             }
             segments.full.push(segment);
         }
-        // A small spool, of which there may be many, should not cost a huge page.
-        let is_small = self.memory.bytes.load(Relaxed) < HUGE_PAGE_BYTES;
-        let map = MmapMut::map_anon(bytes.max(if is_small { HUGE_PAGE_BYTES } else { SEGMENT_BYTES })).ok()?;
+        let is_small = self.memory.bytes.load(Relaxed) < SMALL_STORE_BYTES;
+        let map = MmapMut::map_anon(bytes.max(if is_small { SMALL_SEGMENT_BYTES } else { SEGMENT_BYTES })).ok()?;
         #[cfg(target_os = "linux")]
         if !is_small {
             // Only a hint.

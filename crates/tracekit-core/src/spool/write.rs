@@ -29,13 +29,18 @@ impl<'a> Writer<'a> {
         Self { spool, label, shared_bits: spool.shared_bits, buffers, held_words: 0, most_words, handed_over: None }
     }
 
-    /// An array is appended without a call to `memcpy`, which would cost more than the copy.
+    /// Word by word, since a call to copy the array would cost more than the copying.
     #[inline(always)]
     pub fn push<const WORDS: usize>(&mut self, partition: usize, record: &[u64; WORDS]) -> Result<()> {
         self.push_with(
             partition,
             #[inline(always)]
-            |words| words.extend(*record),
+            |words| {
+                words.reserve(WORDS);
+                for &word in record {
+                    words.push(word);
+                }
+            },
         )
     }
 

@@ -220,7 +220,7 @@ impl Thread {
             raw::STATE => self.begin_state(time, record[2], small, batch, findings),
             kind @ (raw::CALL | raw::LARGE_CALL) => {
                 if let (raw::CALL, Some(&state)) = (kind, record.get(2)) {
-                    self.begin_state(time, time + (state >> 32), state as u32, batch, findings);
+                    self.begin_state(time, time + (state >> 8), state as u32 & 0xFF, batch, findings);
                 }
                 self.lift_call(time, unpack_call(record), batch, findings);
             }

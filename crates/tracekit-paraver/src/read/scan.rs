@@ -26,7 +26,7 @@ pub(crate) mod raw {
     /// The state; its end, or all ones.
     pub(crate) const STATE: u8 = 1;
     /// The index in `CALL_TYPES` and, from [`VALUE_SHIFT`], the value. A state that begins just before it may follow
-    /// in one word: its number, and its length from bit 32.
+    /// in one word: its number in the low byte, and its length above.
     pub(crate) const CALL: u8 = 2;
     /// The index in `CALL_TYPES`; a value that is too large for a [`CALL`].
     pub(crate) const LARGE_CALL: u8 = 11;
@@ -157,12 +157,12 @@ impl<'a> Sorter<'a> {
                 let (location, begin) = (trace.locate(object)?.1, trace.nanoseconds(begin)?);
                 let end = end.map_or(Ok(u64::MAX), |end| trace.nanoseconds(end))?;
                 let call = event.and_then(|pair| Some((extrae::call_type_index(pair.event_type)?, pair.bits)));
-                match (call, u32::try_from(end.wrapping_sub(begin))) {
-                    (Some((index, value)), Ok(length @ 1..)) => {
+                match (call, state, u32::try_from(end.wrapping_sub(begin))) {
+                    (Some((index, value)), ..256, Ok(length @ 1..)) => {
                         self.calls[index].insert(value);
                         self.states.insert(state.into());
                         let header = header(raw::CALL, 3, (value as u32) << raw::VALUE_SHIFT | index as u32);
-                        let state = u64::from(state) | u64::from(length) << 32;
+                        let state = u64::from(state) | u64::from(length) << 8;
                         self.writer.push(raw::partitions(location)[0], &[begin, header, state])?;
                     }
                     _ => self.add_state(location, begin..end, state, event, line.place, line.findings)?,
