@@ -36,10 +36,27 @@ pub fn ranges(count: usize) -> Vec<Range<usize>> {
 /// Whether one thread would still be at a part of this size long after the others have shared out the rest.
 pub(crate) fn holds_up_others(bytes: u64, total_bytes: u64) -> bool {
     const WORTH_SHARING: u64 = 4 << 20;
-    let threads = rayon::current_num_threads() as u64;
+    // Each such part is read ahead, outside the memory budget. This keeps them to six on any machine.
+    const MOST_THREADS: usize = 8;
+    let threads = rayon::current_num_threads().min(MOST_THREADS) as u64;
     bytes >= WORTH_SHARING && bytes * threads > total_bytes / 4 * 5
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn few_parts_are_read_ahead_however_many_threads_there_are() {
+        const PART: u64 = 1 << 30;
+        let most_equal_parts = |threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| (1..200).filter(|parts| holds_up_others(PART, parts * PART)).count())
+        };
+        assert_eq!([1, 2, 4, 8, 100].map(most_equal_parts), [0, 1, 3, 6, 6]);
+    }
 }
