@@ -25,7 +25,7 @@ impl Default for Context {
 }
 
 impl Context {
-    /// Leaves room for working buffers and definitions under 512 MiB.
+    /// Leaves room under 512 MiB for definitions and the working buffers of eight threads.
     pub const DEFAULT_MEMORY: usize = 256 << 20;
 
     pub fn new(memory: usize, scratch: PathBuf, salvage: bool, progress: Progress) -> Self {
