@@ -48,15 +48,15 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 #[cfg(test)]
 mod tests {
+    use tracekit_testkit::with_threads;
+
     use super::*;
 
     #[test]
     fn few_parts_are_read_ahead_however_many_threads_there_are() {
         const PART: u64 = 1 << 30;
-        let most_equal_parts = |threads| {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(|| (1..200).filter(|parts| holds_up_others(PART, parts * PART)).count())
-        };
+        let most_equal_parts =
+            |threads| with_threads(threads, || (1..200).filter(|parts| holds_up_others(PART, parts * PART)).count());
         assert_eq!([1, 2, 4, 8, 100].map(most_equal_parts), [0, 1, 3, 6, 6]);
     }
 }
