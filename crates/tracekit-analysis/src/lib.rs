@@ -19,7 +19,7 @@ pub use profile::{
     profile_from_statistics,
 };
 pub use survey::Survey;
-pub use waits::{CriticalRegion, NO_REGION, RankTime, RankWaits, Wait, WaitKind, Waits, waits};
+pub use waits::*;
 
 use tracekit_core::{Finding, Findings, Timeline};
 

@@ -35,7 +35,7 @@ pub struct PairTraffic {
     pub bytes: u64,
 }
 
-/// Needs [`tracekit_core::Detail::Communication`]. Takes memory for each pair of ranks that communicate.
+/// Needs [`tracekit_core::Detail::COMMUNICATION`]. Takes memory for each pair of ranks that communicate.
 pub fn messages(timeline: &Timeline) -> Result<MessageMatrix> {
     let (ends, mut findings) = Matcher::collect(timeline)?;
     let joined = ends.map_receivers(|receivers| {

@@ -21,7 +21,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Needs [`tracekit_core::Detail::Communication`]. Lets `other` watch the scan, and hands on the message ends.
+    /// Needs [`tracekit_core::Detail::COMMUNICATION`]. Lets `other` watch the scan, and hands on the message ends.
     pub fn new<O: Observer>(
         timeline: &Timeline,
         other: impl Fn(&Task) -> O + Sync,

@@ -89,9 +89,9 @@ pub(crate) fn chosen(tables: &[Table]) -> Vec<Table> {
 /// How much of a trace must be read for these tables. An empty list means what it does to [`crate::write()`].
 pub fn detail(tables: &[Table]) -> Detail {
     let needed = |table| match table {
-        Table::Locations | Table::Calls | Table::States => Detail::Calls,
-        Table::Messages | Table::Collectives => Detail::Communication,
-        Table::Metrics | Table::Events => Detail::Everything,
+        Table::Locations | Table::Calls | Table::States => Detail::CALLS,
+        Table::Messages | Table::Collectives => Detail::COMMUNICATION,
+        Table::Metrics | Table::Events => Detail::EVERYTHING,
     };
-    chosen(tables).into_iter().map(needed).max().unwrap_or(Detail::Calls)
+    chosen(tables).into_iter().map(needed).fold(Detail::CALLS, Detail::with)
 }

@@ -128,7 +128,7 @@ fn instances_are_distinct_and_keep_their_numbers_in_a_selection_of_ranks() {
     let whole = script.timeline();
     assert_eq!(BTreeSet::from_iter(table(&whole, Table::Collectives, "instance")).len(), 5);
     let part = Selection { ranks: Some(std::iter::once(1..2).collect()), ..Selection::default() };
-    let part = part.apply(&whole, Detail::Everything).unwrap();
+    let part = part.apply(&whole, Detail::EVERYTHING).unwrap();
     let mut of_rank = table(&whole, Table::Collectives, "rank instance");
     of_rank.retain(|row| row.starts_with("1 "));
     assert_eq!(table(&part, Table::Collectives, "rank instance"), of_rank);

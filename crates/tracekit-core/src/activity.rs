@@ -1,110 +1,153 @@
-//! What a location is doing at each moment, and how much of that is useful.
+//! The one classification of time. States in Paraver, the efficiencies and the report's colours all come from it.
 
-use crate::{Definitions, Event, EventKind, LocationId, LocationKind, RegionId, RegionRole};
+use crate::{MpiCall, RegionRole, state};
 
-/// Extrae's number for the state of useful computation.
-pub const RUNNING: u32 = 1;
-
-/// Derived from calls, whether or not the format has states.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+/// What a location is doing. [`crate::walker::CallStack`] follows it.
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub enum Activity {
-    /// A worker thread or GPU stream outside any region.
-    Idle,
+    /// The only useful one. On a GPU stream, a kernel.
     Computing,
-    /// Inside this MPI call, or a function that it called.
-    Mpi(RegionId),
-    /// Waiting for other threads.
-    Synchronising,
+    /// In MPI, or in another library's collective.
+    Communicating,
+    /// At a barrier, or waiting for a lock, a condition, a task or a thread.
+    ThreadSynchronisation,
+    /// Forking, joining, scheduling, or creating tasks and threads.
+    ThreadManagement,
+    DeviceWait,
+    /// On a host, launching, copying or otherwise calling a GPU's runtime. On a stream, a copy.
+    Offloading,
+    /// In a file operation, MPI's included.
+    Io,
+    /// A worker or a stream with nothing to do.
+    Idle,
+    /// The tracer's own work.
     Flushing,
     /// Recording is switched off.
     Untraced,
 }
 
-/// Follows the events of one location.
-pub struct ActivityTracker<'a> {
-    definitions: &'a Definitions,
-    in_region: Activity,
-    outer: Vec<Activity>,
-    flushing: bool,
-    untraced: bool,
-}
+impl Activity {
+    /// In the order of the discriminants.
+    pub const ALL: [Self; 10] = [
+        Self::Computing,
+        Self::Communicating,
+        Self::ThreadSynchronisation,
+        Self::ThreadManagement,
+        Self::DeviceWait,
+        Self::Offloading,
+        Self::Io,
+        Self::Idle,
+        Self::Flushing,
+        Self::Untraced,
+    ];
 
-impl<'a> ActivityTracker<'a> {
-    pub fn new(definitions: &'a Definitions, location: LocationId) -> Self {
-        let location = &definitions.locations[location.index()];
-        let is_master = location.thread == 0 && location.kind == LocationKind::Thread;
-        let in_region = if is_master { Activity::Computing } else { Activity::Idle };
-        Self { definitions, in_region, outer: Vec::new(), flushing: false, untraced: false }
-    }
-
-    #[inline(always)]
-    pub fn observe(&mut self, kind: &EventKind<'_>) {
-        match *kind {
-            EventKind::Enter(region) => {
-                self.outer.push(self.in_region);
-                self.in_region = match (self.definitions.regions[region.index()].role, self.in_region) {
-                    (RegionRole::Mpi(_), _) => Activity::Mpi(region),
-                    (_, inside @ Activity::Mpi(_)) => inside,
-                    (RegionRole::Barrier | RegionRole::ThreadWait, _) => Activity::Synchronising,
-                    (RegionRole::Idle, _) => Activity::Idle,
-                    // A task that runs inside a barrier is work again.
-                    (RegionRole::Function | RegionRole::Parallel, _) => Activity::Computing,
-                };
-            }
-            EventKind::Leave(_) => self.in_region = self.outer.pop().unwrap_or(self.in_region),
-            EventKind::Flush(begins) => self.flushing = begins,
-            EventKind::Tracing(on) => self.untraced = !on,
-            _ => {}
+    /// The stable name that users see.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Computing => "computing",
+            Self::Communicating => "mpi",
+            Self::ThreadSynchronisation => "thread-synchronisation",
+            Self::ThreadManagement => "thread-management",
+            Self::DeviceWait => "device-wait",
+            Self::Offloading => "offloading",
+            Self::Io => "io",
+            Self::Idle => "idle",
+            Self::Flushing => "flushing",
+            Self::Untraced => "untraced",
         }
     }
 
-    /// The activity since the last event observed.
+    /// The activity inside a region of that role, when it is entered from this one.
     #[inline(always)]
-    pub fn current(&self) -> Activity {
-        match (self.flushing, self.untraced) {
-            (true, _) => Activity::Flushing,
-            (_, true) => Activity::Untraced,
-            _ => self.in_region,
-        }
-    }
-}
-
-/// Adds up one location's useful time: Running where the format has states, else [`Activity::Computing`].
-pub struct UsefulClock<'a> {
-    /// `None` where states decide.
-    tracker: Option<ActivityTracker<'a>>,
-    useful_now: bool,
-    latest: u64,
-    total: u64,
-}
-
-impl<'a> UsefulClock<'a> {
-    pub fn new(definitions: &'a Definitions, location: LocationId) -> Self {
-        let tracker = (!definitions.has_states()).then(|| ActivityTracker::new(definitions, location));
-        Self { tracker, useful_now: false, latest: 0, total: 0 }
-    }
-
-    #[inline(always)]
-    pub fn observe(&mut self, event: &Event<'_>) {
-        self.total += if self.useful_now { event.time - self.latest } else { 0 };
-        self.latest = event.time;
-        match (&mut self.tracker, event.kind) {
-            (Some(tracker), _) => {
-                tracker.observe(&event.kind);
-                self.useful_now = tracker.current() == Activity::Computing;
-            }
-            (None, EventKind::State(state)) => self.useful_now = state == Some(RUNNING),
-            (None, _) => {}
+    pub fn entering(self, role: RegionRole) -> Self {
+        match role {
+            RegionRole::Mpi(MpiCall::File) => Self::Io,
+            RegionRole::Mpi(_) => Self::Communicating,
+            RegionRole::Function if self == Self::Computing => self,
+            _ => self.entering_rare(role),
         }
     }
 
-    /// Whether the time after the last event observed is useful.
-    pub fn is_useful(&self) -> bool {
-        self.useful_now
+    fn entering_rare(self, role: RegionRole) -> Self {
+        use RegionRole as Role;
+        let is_in_library = matches!(self, Self::DeviceWait | Self::Offloading | Self::Io | Self::Flushing);
+        match role {
+            Role::Overhead => Self::Flushing,
+            Role::Untraced => Self::Untraced,
+            Role::Mpi(_) | Role::Collective => Self::Communicating,
+            Role::Program | Role::Annotation => self,
+            // What MPI does inside a call, such as locking or copying to a GPU, is still MPI.
+            _ if self == Self::Communicating => self,
+            Role::Function if is_in_library => self,
+            Role::DeviceCall if self == Self::DeviceWait => self,
+            // A task that runs inside a barrier is work again.
+            Role::Function
+            | Role::Parallel
+            | Role::Loop
+            | Role::Sections
+            | Role::Section
+            | Role::Workshare
+            | Role::Single
+            | Role::SingleBlock
+            | Role::Master
+            | Role::CriticalBlock
+            | Role::OrderedBlock
+            | Role::Task
+            | Role::Kernel => Self::Computing,
+            Role::Barrier
+            | Role::ImplicitBarrier
+            | Role::Critical
+            | Role::Ordered
+            | Role::Atomic
+            | Role::MemoryFlush
+            | Role::Lock
+            | Role::Unlock
+            | Role::ConditionWait
+            | Role::TaskWait
+            | Role::ThreadJoin => Self::ThreadSynchronisation,
+            Role::TaskCreate | Role::ThreadCreate | Role::Scheduling => Self::ThreadManagement,
+            Role::Idle => Self::Idle,
+            Role::Copy | Role::DeviceLaunch | Role::DeviceCopy | Role::DeviceCall => Self::Offloading,
+            Role::DeviceWait => Self::DeviceWait,
+            Role::FileIo | Role::FileMetadata => Self::Io,
+        }
     }
 
-    /// Up to the last event observed.
-    pub fn total_ns(&self) -> u64 {
-        self.total
+    /// In a trace that has states, they decide what is useful, as in BasicAnalysis. The calls then say what the rest
+    /// is, where they can.
+    #[inline(always)]
+    pub fn in_state(self, state: Option<u32>) -> Self {
+        match (state, self) {
+            (Some(state::RUNNING), _) => Self::Computing,
+            (Some(state::TRACING_DISABLED), _) => Self::Untraced,
+            (_, Self::Computing | Self::Idle) => Self::of_state(state),
+            _ => self,
+        }
+    }
+
+    /// What a state means by itself. Extrae writes no line for an idle thread.
+    pub fn of_state(state: Option<u32>) -> Self {
+        match state.unwrap_or(state::IDLE) {
+            state::RUNNING => Self::Computing,
+            state::WAITING_FOR_MESSAGE
+            | state::BLOCKING_SEND
+            | state::TEST_OR_PROBE
+            | state::WAIT
+            | state::IMMEDIATE_SEND
+            | state::IMMEDIATE_RECEIVE
+            | state::GROUP_COMMUNICATION
+            | state::SEND_RECEIVE => Self::Communicating,
+            state::SYNCHRONIZATION | state::BLOCKED => Self::ThreadSynchronisation,
+            state::SCHEDULING => Self::ThreadManagement,
+            state::IO => Self::Io,
+            state::TRACING_DISABLED => Self::Untraced,
+            state::OVERHEAD => Self::Flushing,
+            state::MEMORY_TRANSFER
+            | state::ALLOCATING_MEMORY
+            | state::FREEING_MEMORY
+            | state::CONFIGURING_ACCELERATOR
+            | state::STREAM_REGISTRATION => Self::Offloading,
+            _ => Self::Idle,
+        }
     }
 }

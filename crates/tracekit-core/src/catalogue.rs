@@ -107,6 +107,28 @@ catalogue! {
         "Record MPI calls to study communication.";
     LargeOutput "large-output" Warning "The output is too large for its usual viewer"
         "Select a part with `--start`, `--end` or `--ranks`.";
+    EmptySelection "empty-selection" Warning "The selection holds no event"
+        "Check `--start`, `--end` and `--ranks` against `tracekit info`.";
+    UntracedTime "untraced-time" Warning "Tracing was off, or states are missing"
+        "Time in which no rank was traced is not run time. The rest counts as not useful.";
+    UncountedLocation "uncounted-location" Warning "A thread or rank has neither calls nor useful time"
+        "It is left out of the efficiencies.";
+    BurstMode "burst-mode" Warning "Extrae recorded bursts and no MPI calls"
+        "Serialisation and transfer are unknown. Record in detail mode to get them.";
+    MixedRuns "mixed-runs" Warning "Some ranks end long before others begin"
+        "The folder may hold files of an earlier run. Remove them, or choose with `--ranks`.";
+    UnknownVocabulary "unknown-vocabulary" Warning "A Paraver trace has no states, and no types that are known as calls"
+        "Its events are kept as metrics, but its time cannot be judged.";
+    UnknownPeer "unknown-peer" Warning "A message does not say which rank is at its other end"
+        "It is left out, so its other end is unmatched.";
+    AbsentRanks "absent-ranks" Warning "The run had ranks that the trace does not hold"
+        "Nothing is taken to wait for them. Add their files to see the whole run.";
+    TrailingData "trailing-data" Warning "A file goes on after the end of its data"
+        "The rest is ignored. The file may have been appended to by mistake.";
+    CounterDecreased "counter-decreased" Warning "A metric that is declared as a running total goes down"
+        "It is probably a level, such as power. Do not read its differences as increases.";
+    CallTreeFolded "call-tree-folded" Warning "Call paths are deeper or more varied than the limit"
+        "The calls beyond it count for the path that leads to them.";
     RecordDropped "record-dropped" Note "Records have no counterpart in the output"
         "Keep the original trace if they matter.";
     NameChanged "name-changed" Note "A name was changed to suit the output format"
@@ -127,6 +149,8 @@ catalogue! {
         "Only its time inside the selection counts.";
     MessageCut "message-cut" Note "One end of a message lies outside the selection"
         "The message is left out. Widen the selection to keep it.";
+    RelationCut "relation-cut" Note "Part of a collective, a launch or another relation lies outside the selection"
+        "The calls stay, and nothing waits for them. Widen the selection to keep it.";
     ClockShifted "clock-shifted" Note "Clocks were shifted so that receives follow their sends"
         "The details give the offsets.";
 }

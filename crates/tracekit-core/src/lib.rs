@@ -5,40 +5,56 @@
 //! A reader implements [`Source`]. [`Timeline`] wraps one and repairs its irregularities, so that writers and
 //! analyses see well-nested events in time order. Whatever outgrows memory goes through the [`spool`].
 
-pub mod activity;
+mod activity;
 mod catalogue;
 pub mod collectives;
 mod context;
 mod definitions;
+mod detail;
 mod error;
 mod event;
 mod findings;
 mod input;
+pub mod legacy_activity;
 pub mod limits;
 pub mod matcher;
 pub mod merge;
 mod mpi;
 pub mod observer;
 pub mod ordered;
-pub mod requests;
+pub mod paths;
+pub mod relations;
+pub mod walker;
+pub mod requests {
+    //! To be deleted: use [`crate::walker`].
+    pub use crate::walker::Unfinished;
+}
 pub mod select;
 mod source;
 pub mod spool;
 pub mod staging;
+pub mod state;
 pub mod text;
 mod tidy;
 mod timeline;
 
+pub use activity::Activity;
 pub use catalogue::{Code, Severity};
 pub use context::{Context, Progress};
 pub use definitions::{
-    CommId, Communicator, Definitions, Location, LocationId, LocationKind, Members, Metric, MetricId, MetricKind,
-    Process, Region, RegionId, RegionRole, ValueType,
+    CommId, Communicator, Definitions, GroupId, Location, LocationId, LocationKind, Members, Metric, MetricId,
+    MetricKind, NativeRole, Paradigm, Process, Region, RegionId, RegionRole, SourceId, TextId, ValueType, Window,
+    WindowId,
 };
+pub use detail::Detail;
 pub use error::{Error, ErrorKind, IoContext, Place, Result};
-pub use event::{Batch, Collective, Event, EventKind, Root, Sample, Samples, Transfer, Value};
+pub use event::{
+    Attribute, AttributeValue, Batch, Collective, CopyDirection, DeviceEvent, Event, EventKind, FileAccess,
+    FileOperation, OneSidedEvent, Payload, Peers, RemoteOperation, RemoteTransfer, Root, Sample, Samples, Stack,
+    StackEntry, ThreadEvent, Transfer, Value,
+};
 pub use findings::{Finding, FindingDetail, Findings, Position};
 pub use input::{Input, Metadata, PairStatistics, RegionStatistics, Statistics};
-pub use mpi::{CollectiveOp, MpiCall};
-pub use source::{Cursor, Deliver, Detail, Source, SpooledSource};
+pub use mpi::{CollectiveOp, MpiCall, OneSidedCall};
+pub use source::{Cursor, Deliver, Source, SpooledSource};
 pub use timeline::{Events, Task, Timeline};

@@ -1,6 +1,6 @@
 //! All locations' events in one time order. Ties go by location, then keep their sequence.
 
-use crate::spool::{self, Reader, Records, Sorted, Spool};
+use crate::spool::raw::{self, Reader, Records, Sorted, Spool};
 use crate::{Event, LocationId, Result, Timeline};
 
 /// Reads the whole timeline into a spool with one partition, whose records [`unpack`] takes.
@@ -12,7 +12,7 @@ pub fn by_time(timeline: &Timeline) -> Result<Sorted> {
             timeline.scan(location, |batch| {
                 Records::new(batch.words()).try_for_each(|record| {
                     writer.push_with(0, |words| {
-                        words.extend_from_slice(&[record[0], record[1] + spool::header(0, 1, 0)]);
+                        words.extend_from_slice(&[record[0], record[1] + raw::header(0, 1, 0)]);
                         words.extend_from_slice(&record[2..]);
                         words.push(location.0.into());
                     })

@@ -44,7 +44,13 @@ impl CollectiveOp {
         self >= Self::NeighborAllgather
     }
 
-    fn from_name(name: &str) -> Option<Self> {
+    /// Whether no member of a real run can return before all have entered, provided that it moves data.
+    pub fn synchronises(self) -> bool {
+        matches!(self, Self::Barrier | Self::Allreduce | Self::Allgather | Self::Alltoall | Self::ReduceScatterBlock)
+    }
+
+    /// Takes what [`CollectiveOp::name`] gives.
+    pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|operation| operation.name() == name)
     }
 }
@@ -76,10 +82,50 @@ pub enum MpiCall {
     Probe,
     Collective(CollectiveOp),
     NonBlockingCollective(CollectiveOp),
-    OneSided,
+    OneSided(OneSidedCall),
     /// MPI-IO.
     File,
     Other,
+}
+
+/// One-sided calls, grouped by how they synchronise.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+pub enum OneSidedCall {
+    /// A put, a get or an atomic operation.
+    Transfer,
+    /// Creates or allocates a window.
+    Create,
+    Free,
+    Fence,
+    Post,
+    Start,
+    Complete,
+    Wait,
+    Lock,
+    Unlock,
+    Other,
+}
+
+impl OneSidedCall {
+    fn of_window_call(stem: &str) -> Self {
+        match stem {
+            "win_create" | "win_create_dynamic" | "win_allocate" | "win_allocate_shared" => Self::Create,
+            "win_free" => Self::Free,
+            "win_fence" => Self::Fence,
+            "win_post" => Self::Post,
+            "win_start" => Self::Start,
+            "win_complete" => Self::Complete,
+            "win_wait" => Self::Wait,
+            "win_lock" | "win_lock_all" => Self::Lock,
+            "win_unlock" | "win_unlock_all" => Self::Unlock,
+            _ => Self::Other,
+        }
+    }
+
+    /// Whether every rank of the window makes the call together.
+    pub fn is_collective(self) -> bool {
+        matches!(self, Self::Create | Self::Free | Self::Fence)
+    }
 }
 
 impl MpiCall {
@@ -102,7 +148,7 @@ impl MpiCall {
             "test" | "testany" | "testsome" | "testall" => Self::Test,
             "probe" | "iprobe" | "mprobe" | "improbe" => Self::Probe,
             "put" | "get" | "accumulate" | "get_accumulate" | "fetch_and_op" | "compare_and_swap" | "rput" | "rget"
-            | "raccumulate" | "rget_accumulate" => Self::OneSided,
+            | "raccumulate" | "rget_accumulate" => Self::OneSided(OneSidedCall::Transfer),
             other => {
                 let non_blocking = || other.strip_prefix('i').and_then(CollectiveOp::from_name);
                 match (CollectiveOp::from_name(other), non_blocking()) {
@@ -110,7 +156,7 @@ impl MpiCall {
                     (_, Some(operation)) => Self::NonBlockingCollective(operation),
                     // Programs have functions of their own such as `mpi_setup`, but MPI reserves `MPI_`.
                     _ if !name.starts_with("MPI_") && !name.ends_with('_') => return None,
-                    _ if other.starts_with("win_") => Self::OneSided,
+                    _ if other.starts_with("win_") => Self::OneSided(OneSidedCall::of_window_call(other)),
                     _ if other.starts_with("file_") => Self::File,
                     _ if name.starts_with("MPI_") || other.starts_with("comm_") => Self::Other,
                     _ => return None,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::matcher::{Matcher, Ordinals, Outcome};
-use crate::spool::{self, Reader, Sorted, Spool};
+use crate::spool::raw::{self, Reader, Sorted, Spool};
 use crate::{
     Batch, Code, Cursor, Definitions, Detail, Error, Event, EventKind, Events, Findings, LocationId, Position,
     RegionId, Result, Source, Timeline,
@@ -30,7 +30,7 @@ impl Selection {
         let narrowed = self.narrow(whole.definitions())?;
         let context = whole.context();
         let cut = |definitions, messages| Cut { whole: whole.clone(), definitions, end: self.end_ns, messages };
-        if detail == Detail::Calls {
+        if detail == Detail::CALLS {
             return Ok(Timeline::new(cut(narrowed, Messages::None), context));
         }
         if self.start_ns.is_none() && self.end_ns.is_none() {
@@ -75,8 +75,8 @@ fn kept_ends(until_end: &Timeline, start: u64) -> Result<Sorted> {
         let mut writer = kept.writer(receivers.start.into());
         ends.for_each(receivers, |outcome| match outcome {
             Outcome::Matched(message) if message.send.begin >= start && message.receive.end >= start => {
-                writer.push(message.send.location.index(), &[message.send.ordinal, spool::header(0, 2, 0)])?;
-                writer.push(message.receive.location.index(), &[message.receive.ordinal, spool::header(0, 2, 0)])
+                writer.push(message.send.location.index(), &[message.send.ordinal, raw::header(0, 2, 0)])?;
+                writer.push(message.receive.location.index(), &[message.receive.ordinal, raw::header(0, 2, 0)])
             }
             _ => Ok(()),
         })?;

@@ -2,20 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::spool::{Reader, Sorted};
+use crate::spool::raw::{Reader, Sorted};
 use crate::{Batch, Definitions, Findings, LocationId, Result, ordered};
-
-/// How much of the model a consumer needs. A reader may leave out the rest, apart from the first and last time
-/// of each location, and reports records with no counterpart only at [`Detail::Everything`].
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Detail {
-    /// Enters, leaves, states, flushes and tracing on and off.
-    Calls,
-    /// Also messages, requests and collectives.
-    Communication,
-    /// Also samples.
-    Everything,
-}
 
 /// Frozen definitions, and the events of each location.
 ///
@@ -27,7 +15,7 @@ pub trait Source: Send + Sync + 'static {
     /// Starts at the location's first event. May be called many times, and from several threads.
     fn open(self: Arc<Self>, location: LocationId) -> Result<Box<dyn Cursor>>;
 
-    /// As [`Source::open`], for a consumer that needs no more than [`Detail::Calls`] this time.
+    /// As [`Source::open`], for a consumer that needs no more than [`crate::Detail::CALLS`] this time.
     fn open_calls(self: Arc<Self>, location: LocationId) -> Result<Box<dyn Cursor>> {
         self.open(location)
     }

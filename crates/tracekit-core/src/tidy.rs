@@ -1,7 +1,8 @@
 //! Repairs the order and nesting of one location's events.
 
 use crate::event::{ENTER, FLUSH, LEAVE};
-use crate::{Batch, Code, Error, EventKind, Findings, LocationId, Position, RegionId, Result, limits, spool};
+use crate::spool::raw;
+use crate::{Batch, Code, Error, EventKind, Findings, LocationId, Position, RegionId, Result, limits};
 
 /// How far down the stack a leave looks for its enter. The bound keeps hostile input from taking quadratic time.
 const SEARCH_DEPTH: usize = 256;
@@ -50,13 +51,13 @@ impl Tidy {
                 break;
             }
             latest = time;
-            let small = spool::small(header);
-            match spool::kind(header) {
+            let small = raw::small(header);
+            match raw::kind(header) {
                 ENTER => stack.push(small),
                 LEAVE if stack.last() == Some(&small) => drop(stack.pop()),
                 FLUSH if self.flushing != (small != 0) => self.flushing = !self.flushing,
                 LEAVE | FLUSH => break,
-                _ => at += spool::length(header) - 2,
+                _ => at += raw::length(header) - 2,
             }
             at += 2;
         }
@@ -74,8 +75,8 @@ impl Tidy {
             words[at] = self.latest;
             return at;
         }
-        let region = spool::small(header);
-        if spool::kind(header) == FLUSH {
+        let region = raw::small(header);
+        if raw::kind(header) == FLUSH {
             findings.note(Code::MismatchedLeave, "a flush that begins or ends twice", position);
         } else if let Some(inner) = self.stack.iter().rev().take(SEARCH_DEPTH).position(|&open| open == region) {
             findings.note(Code::MismatchedLeave, "overlapping calls", position);
@@ -87,7 +88,7 @@ impl Tidy {
             findings.note(Code::MismatchedLeave, "a leave with no enter", position);
         }
         self.repaired.push(time, EventKind::Mark);
-        at + spool::length(header)
+        at + raw::length(header)
     }
 
     /// Appends the ends of whatever is still open.

@@ -60,7 +60,7 @@ impl Timeline {
         Self { shared, calls_only: false }
     }
 
-    /// The same timeline, for another scan that needs no more than [`crate::Detail::Calls`].
+    /// The same timeline, for another scan that needs no more than [`crate::Detail::CALLS`].
     pub fn calls_only(&self) -> Self {
         Self { shared: Arc::clone(&self.shared), calls_only: true }
     }

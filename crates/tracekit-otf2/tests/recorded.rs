@@ -27,7 +27,7 @@ fn open(anchor: &Path) -> Reader {
 fn calls_and_messages_are_those_of_otf2_print() {
     for (anchor, expected) in cases() {
         let Some(regions) = expected["regions"].as_object() else { continue };
-        let facts = Facts::of(&open(&anchor).timeline(Detail::Everything).unwrap());
+        let facts = Facts::of(&open(&anchor).timeline(Detail::EVERYTHING).unwrap());
         for (name, totals) in regions {
             let calls = facts.calls.iter().filter(|call| call.name == *name);
             assert_eq!(json!(calls.clone().count()), totals[0], "{anchor:?}: calls of {name}");

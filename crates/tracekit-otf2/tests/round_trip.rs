@@ -23,7 +23,7 @@ fn trip(script: &Script) -> Trip {
     let folder = tempfile::tempdir().unwrap();
     let anchor = folder.path().join("x.otf2");
     let written = tracekit_otf2::write(&script.timeline(), &Destination::new(&anchor)).unwrap().findings;
-    let back = Reader::open(&anchor, &Context::default()).unwrap().timeline(Detail::Everything).unwrap();
+    let back = Reader::open(&anchor, &Context::default()).unwrap().timeline(Detail::EVERYTHING).unwrap();
     Trip { back, written, _folder: folder }
 }
 
@@ -105,7 +105,15 @@ fn a_root_that_only_flags_itself_is_named_by_every_member() {
     script.definitions.roots_are_flags = true;
     for (rank, root) in [(0, Root::Elsewhere), (2, Root::Rank(2))] {
         let (operation, communicator) = (CollectiveOp::Bcast, CommId(1));
-        let part = Collective { operation, communicator, root, sent: 0, received: 0, request: None };
+        let part = Collective {
+            operation,
+            communicator,
+            root,
+            sent: 0,
+            received: 0,
+            request: None,
+            payload: tracekit_core::Payload { sent: 0, received: 0 },
+        };
         script.thread(rank, 0).event(0, EventKind::Collective(part));
     }
     let root = |_, kind: EventKind<'_>| if let EventKind::Collective(part) = kind { Some(part.root) } else { None };
@@ -162,7 +170,7 @@ fn output_does_not_depend_on_the_threads() {
         let folder = tempfile::tempdir().unwrap();
         let (output, timeline) = (
             folder.path().join("x.otf2"),
-            Reader::open(&anchor, &Context::default()).unwrap().timeline(Detail::Everything).unwrap(),
+            Reader::open(&anchor, &Context::default()).unwrap().timeline(Detail::EVERYTHING).unwrap(),
         );
         with_threads(threads, || tracekit_otf2::write(&timeline, &Destination::new(&output))).unwrap();
         let files = Reader::open(&output, &Context::default()).unwrap().metadata().unwrap().files;

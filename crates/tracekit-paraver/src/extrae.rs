@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use tracekit_core::{CollectiveOp, MetricKind, MpiCall};
 
 pub(crate) mod state {
-    pub(crate) use tracekit_core::activity::RUNNING;
+    pub(crate) use tracekit_core::legacy_activity::RUNNING;
 
     pub(crate) const NOT_CREATED: u32 = 2;
     pub(crate) const SYNCHRONIZATION: u32 = 5;

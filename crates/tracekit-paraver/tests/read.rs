@@ -23,7 +23,7 @@ fn file(name: &str, content: impl AsRef<[u8]>) -> (TempDir, PathBuf) {
 
 fn read(name: &str, content: impl AsRef<[u8]>, context: &Context) -> Result<Timeline> {
     let (_folder, path) = file(name, content);
-    Reader::open(&path, context)?.timeline(Detail::Everything)
+    Reader::open(&path, context)?.timeline(Detail::EVERYTHING)
 }
 
 fn body(lines: &str) -> Timeline {
@@ -100,7 +100,7 @@ fn a_trace_in_microseconds_with_obsolete_collectives_and_two_applications_reads(
 #[test]
 fn the_two_lines_of_an_extrae_intercommunicator_are_one_communicator() {
     let reader = Reader::open(&testdata("paraver/extrae-intercomm/intercomm.prv"), &Context::default()).unwrap();
-    let timeline = reader.timeline(Detail::Communication).unwrap();
+    let timeline = reader.timeline(Detail::COMMUNICATION).unwrap();
     let last = timeline.definitions().communicators.last().unwrap();
     assert_eq!(last.members, Members::Inter(vec![0, 2], vec![1, 3]));
     assert!(Facts::of(&timeline).collectives.iter().all(|instance| instance.members.len() == 4));
@@ -182,7 +182,7 @@ fn lines_that_end_in_cr_alone_are_refused_in_any_file_and_an_empty_companion_cou
         fs::write(&changed, clean).unwrap();
     }
     fs::write(path.with_extension("pcf"), "").unwrap();
-    let timeline = Reader::open(&path, &Context::default()).unwrap().timeline(Detail::Calls).unwrap();
+    let timeline = Reader::open(&path, &Context::default()).unwrap().timeline(Detail::CALLS).unwrap();
     assert_eq!(timeline.findings().count(Code::MissingCompanion), 1);
 }
 

@@ -13,7 +13,7 @@ use tracekit_testkit::{Facts, Script, Shape, proptest_config, testdata, tiny_con
 fn written(timeline: &Timeline) -> (String, String, Timeline) {
     let folder = tempfile::tempdir().unwrap();
     let files = write(timeline, &Destination::new(folder.path().join("x.prv")), false).unwrap().files;
-    let back = Reader::open(&files[0], &Context::default()).unwrap().timeline(Detail::Everything).unwrap();
+    let back = Reader::open(&files[0], &Context::default()).unwrap().timeline(Detail::EVERYTHING).unwrap();
     (fs::read_to_string(&files[0]).unwrap(), fs::read_to_string(&files[1]).unwrap(), back)
 }
 
@@ -59,7 +59,7 @@ c:1:1:2:1:2
 fn an_extrae_trace_through_the_model_keeps_its_states_and_messages_line_for_line() {
     for name in ["halo-flush", "persistent-large", "sendrecv", "hybrid"] {
         let path = testdata(&format!("paraver/extrae-{name}/{name}.prv"));
-        let timeline = Reader::open(&path, &Context::default()).unwrap().timeline(Detail::Everything).unwrap();
+        let timeline = Reader::open(&path, &Context::default()).unwrap().timeline(Detail::EVERYTHING).unwrap();
         let (text, _, back) = written(&timeline);
         let lines = |text: &str| {
             let mut lines: Vec<_> =
@@ -117,7 +117,15 @@ fn states_and_attributes_find_their_lines_however_much_comes_between() {
         trace.thread(0, 0).enter(end, "MPI_Barrier");
         inner(&mut trace, end);
         let (operation, communicator) = (CollectiveOp::Barrier, CommId::WORLD);
-        let part = Collective { operation, communicator, root: Root::None, sent: 0, received: 0, request: None };
+        let part = Collective {
+            operation,
+            communicator,
+            root: Root::None,
+            sent: 0,
+            received: 0,
+            request: None,
+            payload: tracekit_core::Payload { sent: 0, received: 0 },
+        };
         trace.thread(0, 0).event(2 * end, EventKind::Collective(part)).leave(2 * end, "MPI_Barrier");
 
         let (text, ..) = written(&trace.timeline());

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tracekit_core::matcher::{Matcher, Message, Ordinals, Outcome};
-use tracekit_core::spool::{self, Reader, Sorted, Spool};
+use tracekit_core::spool::raw::{self, Reader, Sorted, Spool};
 use tracekit_core::{EventKind, Findings, LocationId, Result, Timeline};
 
 /// One end of an arrow.
@@ -28,7 +28,7 @@ impl Flows {
             let findings = ends.for_each(receivers, |outcome| {
                 let Outcome::Matched(Message { send, receive, .. }) = outcome else { return Ok(()) };
                 let id = 1 + send.ordinal * locations as u64 + u64::from(send.location.0);
-                let header = |terminates: bool| spool::header(terminates.into(), 4, 0);
+                let header = |terminates: bool| raw::header(terminates.into(), 4, 0);
                 writer.push(send.location.index(), &[send.ordinal, header(false), id, send.begin])?;
                 let record = [receive.ordinal, header(receive.end > send.begin), id, receive.end];
                 writer.push(receive.location.index(), &record)
@@ -62,7 +62,7 @@ impl LocationFlows {
         let end = match self.reader.peek()? {
             Some(&[key, header, id, time]) if key == ordinal => {
                 self.reader.next_record()?;
-                Some(FlowEnd { id, time, terminates: spool::kind(header) != 0 })
+                Some(FlowEnd { id, time, terminates: raw::kind(header) != 0 })
             }
             _ => self.posted.remove(&ordinal),
         };

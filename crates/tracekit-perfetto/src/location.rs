@@ -68,6 +68,15 @@ impl<'a> LocationWriter<'a> {
         self.latest = time;
         let flow = self.flows.observe(&kind)?;
         match kind {
+            EventKind::Thread(_)
+            | EventKind::Device(_)
+            | EventKind::OneSided(_)
+            | EventKind::File(_)
+            | EventKind::FlowBegin(_)
+            | EventKind::FlowEnd(_)
+            | EventKind::Callers(_)
+            | EventKind::StackSample(_)
+            | EventKind::Attribute(_) => Ok(()),
             EventKind::Mark => Ok(()),
             EventKind::Enter(region) => self.begin(Track::Calls, &self.definitions.regions[region.index()].name),
             EventKind::Leave(_) => self.end(Track::Calls),

@@ -209,7 +209,7 @@ fn threads_have_distinct_ids_and_gpu_streams_belong_to_their_process() {
 #[test]
 fn ranks_outside_a_selection_have_no_tracks() {
     let selection = Selection { ranks: Some(vec![1..2, 3..4]), ..Selection::default() };
-    let decoded = Decoded::of(&selection.apply(&Script::with_ranks(4).timeline(), Detail::Everything).unwrap());
+    let decoded = Decoded::of(&selection.apply(&Script::with_ranks(4).timeline(), Detail::EVERYTHING).unwrap());
     let processes = decoded.tracks.values().filter_map(|track| Some(&track.process.as_ref()?.process_name));
     assert_eq!(Vec::from_iter(processes), ["Rank 1", "Rank 3"]);
 }

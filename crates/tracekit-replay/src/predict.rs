@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use tracekit_core::observer::Observer;
-use tracekit_core::spool::{self, Reader, Sorted, Spool};
+use tracekit_core::spool::raw::{self, Reader, Sorted, Spool};
 use tracekit_core::{
     Batch, Cursor, Definitions, Event, EventKind, Events, Findings, LocationId, Result, Source, Timeline,
 };
@@ -77,7 +77,7 @@ impl Schedule {
     }
 
     /// Watches a scan of the measured run, and shows `inner` the `wanted` locations at their simulated times, with no
-    /// more than [`tracekit_core::Detail::Calls`].
+    /// more than [`tracekit_core::Detail::CALLS`].
     pub fn observer<'a, O: Observer + 'a>(
         &'a self,
         definitions: &'a Definitions,
@@ -214,7 +214,7 @@ impl Clock {
         let Some(&[begin, header, end]) = self.calls.next_record()? else { return Ok(()) };
         let new_begin = self.slot.after(begin, self.burst_scale);
         self.slot = Slot { begin, end, new_begin, new_end: new_begin };
-        for _ in 0..spool::small(header) {
+        for _ in 0..raw::small(header) {
             self.slot.new_end =
                 self.steps.next_record()?.map_or(new_begin, |end| f64::from_bits(end[0]).max(new_begin));
         }

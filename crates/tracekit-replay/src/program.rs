@@ -4,7 +4,7 @@ use serde::Serialize;
 use tracekit_core::matcher::Ends;
 use tracekit_core::observer::Observer;
 use tracekit_core::select::Selection;
-use tracekit_core::spool::{Sorted, Spool};
+use tracekit_core::spool::raw::{Sorted, Spool};
 use tracekit_core::{Code, Detail, Error, Finding, Findings, Position, Result, Task, Timeline, limits, ordered};
 
 use crate::compile::{Compiled, Compiler, Survey, compile};
@@ -94,7 +94,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// Reads a timeline of [`Detail::Communication`] or more, and replays it on the ideal network. A deadlock, which
+    /// Reads a timeline of [`Detail::COMMUNICATION`] or more, and replays it on the ideal network. A deadlock, which
     /// does not depend on the network, is reported here.
     pub fn compile(timeline: &Timeline, options: &ReplayOptions) -> Result<Self> {
         let cut = timeline.definitions().start_ns > 0;
@@ -251,5 +251,5 @@ fn simulate_with_log(timeline: &Timeline, compiled: &Compiled, machine: &Machine
 }
 
 fn select(timeline: &Timeline, selection: &Selection) -> Result<Timeline> {
-    if selection.is_whole() { Ok(timeline.clone()) } else { selection.apply(timeline, Detail::Communication) }
+    if selection.is_whole() { Ok(timeline.clone()) } else { selection.apply(timeline, Detail::COMMUNICATION) }
 }

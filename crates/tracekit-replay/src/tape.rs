@@ -1,6 +1,6 @@
 //! Each rank's operations, spooled in blocks so small that every rank can have one in memory at once.
 
-use tracekit_core::spool::{self, Slab, SlabPlan, Slabs, Sorted, Spool, Writer};
+use tracekit_core::spool::raw::{self, Slab, SlabPlan, Slabs, Sorted, Spool, Writer};
 use tracekit_core::{Context, Result};
 
 use crate::op::Op;
@@ -61,7 +61,7 @@ impl TapeWriter<'_> {
         }
         // Records with equal keys keep their order, so nothing is ever sorted.
         self.writer.push_with(self.rank as usize, |words| {
-            words.extend_from_slice(&[0, spool::header(0, RECORD_HEAD + self.block.len(), 0)]);
+            words.extend_from_slice(&[0, raw::header(0, RECORD_HEAD + self.block.len(), 0)]);
             words.append(&mut self.block);
         })
     }
@@ -124,7 +124,7 @@ impl TapeReader {
         self.block.clear();
         if let Some((page, offset)) = self.page.take().or_else(|| Some((self.pages.next()?, 0))) {
             tapes.sorted.load(&page, space)?;
-            let end = offset + spool::length(space.words()[offset + 1]);
+            let end = offset + raw::length(space.words()[offset + 1]);
             let block = &space.words()[offset + RECORD_HEAD..end];
             self.block.reserve_exact(block.len());
             self.block.extend_from_slice(block);

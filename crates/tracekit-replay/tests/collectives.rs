@@ -62,7 +62,15 @@ fn a_root_that_only_flags_itself_is_found() {
         for rank in 0..3 {
             let root = if rank == root { Root::Rank(rank) } else { Root::Elsewhere };
             let (operation, communicator) = (CollectiveOp::Reduce, CommId::WORLD);
-            let part = Collective { operation, communicator, root, sent: 100, received: 0, request: None };
+            let part = Collective {
+                operation,
+                communicator,
+                root,
+                sent: 100,
+                received: 0,
+                request: None,
+                payload: tracekit_core::Payload { sent: 100, received: 0 },
+            };
             script
                 .thread(rank, 0)
                 .enter(begin, "MPI_Reduce")
@@ -152,7 +160,7 @@ fn a_cut_through_a_collective_does_not_shift_the_later_ones() {
         script.thread(late, 0).collective((step + 900, step + 1000), "MPI_Barrier", None, 0, None);
     }
     let window = Selection { start_ns: Some(500), ..Selection::default() };
-    let cut = window.apply(&script.timeline(), Detail::Communication).unwrap();
+    let cut = window.apply(&script.timeline(), Detail::COMMUNICATION).unwrap();
     let replay = Program::compile(&cut, &ReplayOptions::default()).unwrap().replay(&Network::ideal()).unwrap();
     // Rank 0 computes 900 before the first whole barrier, and each of the other two takes 900.
     assert_eq!((replay.measured_ns, replay.simulated_ns, replay.ranks[0].end_ns), (3500, 2700, 3200));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use tracekit_analysis::Profile;
-use tracekit_core::activity::{self, ActivityTracker, RUNNING};
+use tracekit_core::legacy_activity::{self as activity, ActivityTracker, RUNNING};
 use tracekit_core::{Definitions, EventKind, LocationId, LocationKind, MpiCall, Region, RegionRole};
 
 use crate::text::clip;
@@ -45,13 +45,14 @@ impl Activity {
     fn of_region(region: &Region, has_gpus: bool) -> Self {
         use MpiCall::{Collective, File, Finalize, Init, NonBlockingCollective, OneSided, Other};
         match region.role {
-            RegionRole::Function if has_gpus && is_gpu_call(&region.name) => Self::Offloading,
+            _ if has_gpus && is_gpu_call(&region.name) => Self::Offloading,
             RegionRole::Function | RegionRole::Parallel => Self::Computing,
             RegionRole::Mpi(Collective(_) | NonBlockingCollective(_)) => Self::Collective,
-            RegionRole::Mpi(Init | Finalize | OneSided | File | Other) => Self::OtherMpi,
+            RegionRole::Mpi(Init | Finalize | OneSided(_) | File | Other) => Self::OtherMpi,
             RegionRole::Mpi(_) => Self::PointToPoint,
-            RegionRole::Barrier | RegionRole::ThreadWait => Self::Runtime,
+            RegionRole::Barrier | RegionRole::ImplicitBarrier | RegionRole::TaskWait => Self::Runtime,
             RegionRole::Idle => Self::Idle,
+            _ => Self::Computing,
         }
     }
 

@@ -35,7 +35,7 @@ pub struct Subject {
     pub producer: Option<String>,
 }
 
-/// Needs [`tracekit_core::Detail::Communication`]. Returns the findings that the page lists.
+/// Needs [`tracekit_core::Detail::COMMUNICATION`]. Returns the findings that the page lists.
 pub fn write(timeline: &Timeline, subject: &Subject, destination: &Destination) -> Result<Vec<Finding>> {
     let mut staging = Staging::new(destination)?;
     let staged = staging.claim(destination.name()?)?;

@@ -166,7 +166,15 @@ impl Thread<'_> {
             panic!("{name} is not a collective");
         };
         let root = root.map_or(Root::None, Root::Rank);
-        let collective = Collective { operation, communicator: self.on, root, sent: bytes, received: bytes, request };
+        let collective = Collective {
+            operation,
+            communicator: self.on,
+            root,
+            sent: bytes,
+            received: bytes,
+            request,
+            payload: tracekit_core::Payload { sent: bytes, received: bytes },
+        };
         self.enter(span.0, name).event(span.0, EventKind::Collective(collective)).leave(span.1, name)
     }
 }

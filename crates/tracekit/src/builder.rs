@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tracekit_core::spool::{Records, Spool};
+use tracekit_core::spool::raw::{Records, Spool};
 use tracekit_core::{
     Batch, Collective, CommId, Definitions, EventKind, Findings, LocationId, Members, Metric, MetricId, MpiCall,
     RegionId, Root, Samples, SpooledSource, Timeline, Transfer, ValueType, limits,
@@ -204,7 +204,18 @@ impl LocationBuilder<'_> {
         };
         let root = root.map_or(Ok(Root::None), |root| self.trace.check_rank(root).map(|()| Root::Rank(root)))?;
         let (communicator, sent, received) = (self.communicator, bytes_sent, bytes_received);
-        self.push(time_ns, EventKind::Collective(Collective { operation, communicator, root, sent, received, request }))
+        self.push(
+            time_ns,
+            EventKind::Collective(Collective {
+                operation,
+                communicator,
+                root,
+                sent,
+                received,
+                request,
+                payload: tracekit_core::Payload { sent: sent, received: received },
+            }),
+        )
     }
 
     /// Samples a metric. Its first sample defines it, and a later one of another kind or type of value fails.

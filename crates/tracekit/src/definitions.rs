@@ -93,7 +93,7 @@ impl Metric {
 impl Definitions {
     pub(crate) fn of(model: &model::Definitions) -> Self {
         let location = |(index, location): (usize, &model::Location)| {
-            let model::Location { name, rank, thread, kind } = location.clone();
+            let model::Location { name, rank, thread, kind, .. } = location.clone();
             Location { index, rank, thread, name, kind, host: model.hosts[model.processes[rank as usize].host].clone() }
         };
         let region = |(index, region): (usize, &model::Region)| Region {

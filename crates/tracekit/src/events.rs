@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use tracekit_core::spool::{self, Records};
+use tracekit_core::spool::raw::{self, Records};
 use tracekit_core::{self as model, Batch, Detail, LocationId, Root, Timeline, merge};
 
 use crate::{Communicator, Definitions, Error, Finding, Location, Metric, Region, Result, Trace, Value};
@@ -93,7 +93,7 @@ pub struct Events<'a> {
 
 enum Stream {
     Location(LocationId, Box<model::Events>, Batch),
-    Merged(Box<spool::Reader>),
+    Merged(Box<raw::Reader>),
 }
 
 impl Trace {
@@ -108,7 +108,7 @@ impl Trace {
             return Err(Error::invalid(format!("the trace has no location {}", location.index)));
         }
         let location = LocationId(location.index as u32);
-        self.with_timeline(Detail::Everything, |timeline| Events::of_location(definitions, timeline, location))
+        self.with_timeline(Detail::EVERYTHING, |timeline| Events::of_location(definitions, timeline, location))
     }
 
     /// Runs `work` on the events of every location in parallel, and returns its results in the locations' order.
@@ -138,7 +138,7 @@ impl Trace {
         work: impl Fn(&'a Location, Events<'a>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let definitions = self.definitions()?;
-        let tasks = self.with_timeline(Detail::Everything, |timeline| {
+        let tasks = self.with_timeline(Detail::EVERYTHING, |timeline| {
             let one = |id: LocationId| {
                 work(&definitions.locations[id.index()], Events::of_location(definitions, timeline, id)?)
             };
@@ -156,7 +156,7 @@ impl Trace {
     /// If the trace is damaged.
     pub fn events_by_time(&self) -> Result<Events<'_>> {
         let definitions = self.definitions()?;
-        self.with_timeline(Detail::Everything, |timeline| {
+        self.with_timeline(Detail::EVERYTHING, |timeline| {
             Ok(Events::new(definitions, timeline, Stream::Merged(Box::new(merge::by_time(timeline)?.reader(0)))))
         })
     }
@@ -214,6 +214,15 @@ impl<'a> Events<'a> {
             request,
         };
         match event.kind {
+            model::EventKind::Thread(_)
+            | model::EventKind::Device(_)
+            | model::EventKind::OneSided(_)
+            | model::EventKind::File(_)
+            | model::EventKind::FlowBegin(_)
+            | model::EventKind::FlowEnd(_)
+            | model::EventKind::Callers(_)
+            | model::EventKind::StackSample(_)
+            | model::EventKind::Attribute(_) => {}
             model::EventKind::Mark => {}
             model::EventKind::Enter(region) => push(EventKind::Enter(&definitions.regions[region.index()])),
             model::EventKind::Leave(region) => push(EventKind::Leave(&definitions.regions[region.index()])),

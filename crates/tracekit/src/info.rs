@@ -46,7 +46,7 @@ impl Trace {
         let opened = self.files().map(|(_, opened)| opened);
         let metadata = match opened {
             Some(opened) => self.run(|| opened.input().metadata())?,
-            None => self.with_timeline(Detail::Calls, |timeline| Ok(metadata_of(timeline.definitions())))?,
+            None => self.with_timeline(Detail::CALLS, |timeline| Ok(metadata_of(timeline.definitions())))?,
         };
         let Metadata { processes, locations, duration_ns, hosts, communicators, regions, missing, .. } = metadata;
         let mut properties = BTreeMap::<String, String>::new();

@@ -33,6 +33,7 @@
 
 mod analysis;
 mod builder;
+mod check;
 mod definitions;
 mod events;
 mod format;
@@ -49,6 +50,7 @@ mod tables;
 mod trace;
 mod waits;
 
+pub use analysis::*;
 pub use builder::{LocationBuilder, TraceBuilder};
 pub use definitions::{Communicator, Definitions, Location, Metric, Region};
 pub use events::{Event, EventKind, Events, Transfer};
@@ -56,27 +58,20 @@ pub use format::Format;
 pub use info::Info;
 pub use messages::{Message, Messages};
 pub use open::OpenOptions;
-pub use replay::Replayer;
+pub use replay::*;
 #[cfg(feature = "report")]
-pub use report::{Report, ReportOptions};
+pub use report::*;
 pub use save::{SaveOptions, Saved};
 pub use selection::Selection;
 #[cfg(feature = "arrow")]
 pub use tables::Batches;
 pub use trace::Trace;
-pub use tracekit_analysis::{
-    CriticalRegion, MessageMatrix, PairTraffic, Profile, RankProfile, RankTime, RankWaits, RegionProfile, StateProfile,
-    Wait, WaitKind, Waits,
-};
 #[cfg(feature = "arrow")]
 pub use tracekit_arrow::{MessageEnd, Table, arrow_array, arrow_schema};
 pub use tracekit_core::{
     Error, ErrorKind, Finding, FindingDetail, LocationKind, MetricKind, Place, Progress, Result, Severity, Value,
 };
-pub use tracekit_replay::{
-    CollectiveModel, Efficiency, MpiEfficiency, Network, OpenMpEfficiency, RankReplay, Replay, ReplayOptions,
-    Scalability, Scaling,
-};
+pub use waits::*;
 
 /// Compiles the README's example.
 #[cfg(doctest)]

@@ -58,7 +58,7 @@ impl Trace {
     /// # Ok::<(), tracekit::Error>(())
     /// ```
     pub fn messages(&self) -> Result<Messages> {
-        self.with_timeline(Detail::Communication, |timeline| {
+        self.with_timeline(Detail::COMMUNICATION, |timeline| {
             let (ends, findings) = Matcher::collect(timeline)?;
             let receivers = 0..timeline.definitions().processes.len() as u32;
             Ok(Messages { timeline: timeline.clone(), ends, receivers, join: None, ready: VecDeque::new(), findings })

@@ -4,9 +4,13 @@ use std::fmt;
 
 use tracekit_core::Detail;
 use tracekit_replay::Program;
+pub use tracekit_replay::{
+    CollectiveModel, Efficiency, MpiEfficiency, Network, OpenMpEfficiency, RankReplay, Replay, ReplayOptions,
+    Scalability, Scaling,
+};
 
 use crate::trace::Origin;
-use crate::{Network, Replay, ReplayOptions, Result, Trace};
+use crate::{Result, Trace};
 
 impl Trace {
     /// Simulates the run on `network`, as Dimemas does, and gives the POP efficiencies of the measured run.
@@ -47,7 +51,7 @@ impl Trace {
     /// # Ok::<(), tracekit::Error>(())
     /// ```
     pub fn replayer(&self, options: &ReplayOptions) -> Result<Replayer> {
-        let program = self.with_timeline(Detail::Communication, |timeline| Program::compile(timeline, options))?;
+        let program = self.with_timeline(Detail::COMMUNICATION, |timeline| Program::compile(timeline, options))?;
         Ok(Replayer { trace: self.clone(), program })
     }
 }
@@ -92,7 +96,7 @@ impl Replayer {
     /// ```
     pub fn predict(&self, network: &Network) -> Result<Trace> {
         let predicted =
-            self.trace.with_timeline(Detail::Everything, |measured| self.program.predict(network, measured))?;
+            self.trace.with_timeline(Detail::EVERYTHING, |measured| self.program.predict(network, measured))?;
         Ok(self.trace.derive(Origin::Model(predicted)))
     }
 }

@@ -72,7 +72,7 @@ impl Trace {
             producer: info.properties.remove("creator"),
         };
         let write = |timeline: &_| tracekit_report::write(timeline, &subject, &destination);
-        let findings = self.with_timeline(Detail::Communication, write)?;
+        let findings = self.with_timeline(Detail::COMMUNICATION, write)?;
         Ok(Report { files: vec![destination.path], findings })
     }
 }

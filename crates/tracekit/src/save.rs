@@ -118,7 +118,7 @@ impl Trace {
             let Written { files, findings } = self.run(|| copy(input, &destination, options))?;
             return Ok(Saved { format, files, findings: findings.list(&Definitions::default()) });
         }
-        self.with_timeline(Detail::Everything, |timeline| {
+        self.with_timeline(Detail::EVERYTHING, |timeline| {
             let Written { files, mut findings } = write(timeline, format, &destination, options)?;
             findings.merge(timeline.findings());
             Ok(Saved { format, files, findings: findings.list(timeline.definitions()) })

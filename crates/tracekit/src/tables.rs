@@ -63,7 +63,7 @@ impl Trace {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn message_ends(&self, end: MessageEnd, ranks: Range<u32>) -> Result<Batches> {
-        self.with_timeline(Detail::Communication, |timeline| {
+        self.with_timeline(Detail::COMMUNICATION, |timeline| {
             Ok(Batches { batches: tracekit_arrow::message_ends(timeline, end, ranks)?, timeline: timeline.clone() })
         })
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rayon::ThreadPool;
 use tracekit_core::{Context, Detail, Statistics, Timeline, select};
@@ -20,8 +20,7 @@ pub struct Trace(Arc<Shared>);
 struct Shared {
     origin: Origin,
     resources: Resources,
-    /// By [`Detail`].
-    timelines: [OnceLock<Timeline>; 3],
+    timelines: Mutex<Vec<(Detail, Timeline)>>,
     definitions: OnceLock<Definitions>,
 }
 
@@ -96,7 +95,7 @@ impl Trace {
         if let Some(definitions) = self.0.definitions.get() {
             return Ok(definitions);
         }
-        let timeline = self.with_timeline(Detail::Everything, |timeline| Ok(timeline.clone()))?;
+        let timeline = self.with_timeline(Detail::EVERYTHING, |timeline| Ok(timeline.clone()))?;
         Ok(self.0.definitions.get_or_init(|| Definitions::of(timeline.definitions())))
     }
 
@@ -156,20 +155,21 @@ impl Trace {
     }
 
     fn timeline(&self, detail: Detail) -> Result<Timeline> {
-        let slot = &self.0.timelines[detail as usize];
-        if let Some(timeline) = slot.get() {
+        let known = || self.0.timelines.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, timeline)) = known().iter().find(|(known, _)| *known == detail) {
             return Ok(timeline.clone());
         }
-        // Not `get_or_init`: a thread that waits inside rayon may be handed work that needs the same slot.
+        // Not under the lock: a thread that waits inside rayon may be handed work that needs it too.
         let timeline = match self.origin() {
             Origin::Files { input, .. } => input.input().timeline(detail)?,
             Origin::Model(timeline) => timeline.clone(),
             Origin::Selected(whole, selection) => selection.apply(&whole.timeline(detail)?, detail)?,
             Origin::Synchronised(skewed) => {
-                tracekit_analysis::synchronise_clocks(&skewed.timeline(detail.max(Detail::Communication))?)?
+                tracekit_analysis::synchronise_clocks(&skewed.timeline(detail | Detail::COMMUNICATION)?)?
             }
         };
-        Ok(slot.get_or_init(|| timeline).clone())
+        known().push((detail, timeline.clone()));
+        Ok(timeline)
     }
 }
 

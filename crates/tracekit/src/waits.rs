@@ -1,8 +1,9 @@
 //! Wait states and the critical path.
 
+pub use tracekit_analysis::{CriticalRegion, RankTime, RankWaits, Wait, WaitKind, Waits};
 use tracekit_core::Detail;
 
-use crate::{Result, Trace, Waits};
+use crate::{Result, Trace};
 
 impl Trace {
     /// Where ranks waited for each other, and the critical path, from the measured times.
@@ -22,6 +23,6 @@ impl Trace {
     /// # Ok::<(), tracekit::Error>(())
     /// ```
     pub fn waits(&self) -> Result<Waits> {
-        self.with_timeline(Detail::Communication, tracekit_analysis::waits)
+        self.with_timeline(Detail::COMMUNICATION, tracekit_analysis::waits)
     }
 }

@@ -24,7 +24,7 @@ const OFFSETS_LISTED: usize = 100;
 /// begins, and every collective end after the members that it needs have arrived. Where clocks drift and no
 /// constants do, the worst contradiction is made as small as it can be.
 ///
-/// Needs [`tracekit_core::Detail::Communication`]. A consistent trace is returned as it is.
+/// Needs [`tracekit_core::Detail::COMMUNICATION`]. A consistent trace is returned as it is.
 pub fn synchronise_clocks(timeline: &Timeline) -> Result<Timeline> {
     let definitions = timeline.definitions();
     let (communication, _) = Communication::record(timeline, |_| ())?;

@@ -79,7 +79,7 @@ pub struct RankProfile {
     pub exclusive_ns: u64,
 }
 
-/// Needs [`tracekit_core::Detail::Calls`].
+/// Needs [`tracekit_core::Detail::CALLS`].
 pub fn profile(timeline: &Timeline) -> Result<Profile> {
     from_events(timeline, false)
 }

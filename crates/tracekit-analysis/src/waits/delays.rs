@@ -2,7 +2,7 @@
 
 use tracekit_core::collectives::Member;
 use tracekit_core::matcher::{Message, Outcome};
-use tracekit_core::spool::{self, Sorted, Spool, Writer};
+use tracekit_core::spool::raw::{self, Sorted, Spool, Writer};
 use tracekit_core::{Code, Definitions, Findings, LocationId, MpiCall, Position, Result, Timeline, ordered};
 
 use super::WaitKind;
@@ -24,11 +24,11 @@ impl Delay {
     }
 
     fn pack(self, key: u64) -> [u64; 3] {
-        [key, spool::header((self.kind as u8) << 1 | u8::from(self.probe_only), 3, self.cause.0), self.until]
+        [key, raw::header((self.kind as u8) << 1 | u8::from(self.probe_only), 3, self.cause.0), self.until]
     }
 
     pub(super) fn unpack(record: &[u64]) -> Self {
-        let (flags, cause) = (spool::kind(record[1]), LocationId(spool::small(record[1])));
+        let (flags, cause) = (raw::kind(record[1]), LocationId(raw::small(record[1])));
         Self { until: record[2], kind: WaitKind::ALL[usize::from(flags >> 1)], cause, probe_only: flags & 1 != 0 }
     }
 }

@@ -18,7 +18,7 @@ pub(crate) use delays::Delays;
 use resolve::{Resolved, Resolver};
 use serde::Serialize;
 use tracekit_core::observer::{Observer, scan};
-use tracekit_core::spool::Spool;
+use tracekit_core::spool::raw::Spool;
 use tracekit_core::{Definitions, Finding, LocationId, RegionId, Result, Task, Timeline};
 
 use crate::communication::Communication;
@@ -139,7 +139,7 @@ pub struct RankWaits {
     pub critical_path_ns: u64,
 }
 
-/// Needs [`tracekit_core::Detail::Communication`].
+/// Needs [`tracekit_core::Detail::COMMUNICATION`].
 pub fn waits(timeline: &Timeline) -> Result<Waits> {
     let (communication, _) = Communication::record(timeline, |_| ())?;
     let (delays, _) = Delays::find(timeline, communication, |(), _| {})?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use tracekit_core::observer::{Observer, scan};
-use tracekit_core::spool::{self, Reader, Sorted, Spool, Writer};
+use tracekit_core::spool::raw::{self, Reader, Sorted, Spool, Writer};
 use tracekit_core::{Batch, Definitions, EventKind, LocationId, LocationKind, RegionId, Result, Timeline, limits};
 
 use crate::add;
@@ -24,11 +24,11 @@ pub(super) struct Handover {
 impl Handover {
     /// The key sorts the latest first.
     pub(super) fn pack(self) -> [u64; 3] {
-        [limits::TIME_NS - self.time, spool::header(0, 3, self.waiter.0), self.cause.0.into()]
+        [limits::TIME_NS - self.time, raw::header(0, 3, self.waiter.0), self.cause.0.into()]
     }
 
     fn unpack(record: &[u64]) -> Self {
-        let (waiter, cause) = (LocationId(spool::small(record[1])), LocationId(record[2] as u32));
+        let (waiter, cause) = (LocationId(raw::small(record[1])), LocationId(record[2] as u32));
         Self { time: limits::TIME_NS - record[0], waiter, cause }
     }
 }
@@ -130,7 +130,7 @@ impl<F: FnMut(LocationId, Range<u64>)> Walk<'_, F> {
         let (first, last) = self.lifetimes[self.location.index()].unwrap_or_default();
         let stretch = time.max(first)..std::mem::replace(&mut self.end, time).min(last);
         if !stretch.is_empty() {
-            self.stretches.push(self.location.index(), &[stretch.start, spool::header(0, 3, 0), stretch.end])?;
+            self.stretches.push(self.location.index(), &[stretch.start, raw::header(0, 3, 0), stretch.end])?;
             (self.on_path)(self.location, stretch);
         }
         Ok(())

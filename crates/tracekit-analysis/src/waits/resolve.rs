@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use tracekit_core::matcher::Ordinals;
 use tracekit_core::observer::Observer;
 use tracekit_core::requests::Unfinished;
-use tracekit_core::spool::{Reader, Writer};
+use tracekit_core::spool::raw::{Reader, Writer};
 use tracekit_core::{Batch, Definitions, EventKind, LocationId, MpiCall, RegionId, Result};
 
 use super::delays::{Delay, Delays, Lanes};

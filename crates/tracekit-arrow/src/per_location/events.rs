@@ -95,6 +95,15 @@ impl Tracker for Flattener {
     fn observe(&mut self, location: LocationId, event: Event<'_>, rows: &mut Rows<Flat>) {
         let mut push = |kind, payload| rows.push(Flat { location, time: event.time, kind, payload });
         match event.kind {
+            EventKind::Thread(_)
+            | EventKind::Device(_)
+            | EventKind::OneSided(_)
+            | EventKind::File(_)
+            | EventKind::FlowBegin(_)
+            | EventKind::FlowEnd(_)
+            | EventKind::Callers(_)
+            | EventKind::StackSample(_)
+            | EventKind::Attribute(_) => {}
             EventKind::Mark => push(Kind::Mark, Payload::None),
             EventKind::Enter(region) => push(Kind::Enter, Payload::Region(region)),
             EventKind::Leave(region) => push(Kind::Leave, Payload::Region(region)),

@@ -8,7 +8,7 @@ pub(crate) mod states;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use tracekit_core::spool::Records;
+use tracekit_core::spool::raw::Records;
 use tracekit_core::{Batch, Event, LocationId};
 
 use crate::Table;

@@ -1,177 +1,148 @@
 //! The one out-of-core mechanism: records go in by partition in any order, and come out sorted by key.
 //!
-//! A record is a run of 64-bit words: its key (usually a time), a [`header`], and a payload. Records with equal
-//! keys come out by their writer's `order`, then in the order they were pushed, whatever the budget or threads.
-//!
-//! Writers cut their records into sorted, packed pages, kept in memory up to the budget and then in one unlinked
-//! scratch file. Reading sweeps over the pages' key ranges and cuts them into slabs, which load independently, so they
-//! can be merged in parallel. Pages that are already in order are never sorted.
+//! Records with equal keys come out by their writer's `order`, then in the order they were pushed, whatever the budget
+//! or threads. This module takes and returns structs. [`raw`] has the machinery, and serves records that are events or
+//! whose length varies.
 
-mod cut;
-mod merge;
-mod pack;
-mod read;
-mod reader;
-mod sort;
-mod store;
-mod words;
-mod write;
+mod notes;
+pub mod raw;
+mod record;
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex};
+use std::marker::PhantomData;
 
-use cut::{Buffers, Shelf};
-pub use merge::Slab;
-pub use read::{SlabPlan, Slabs, Sorted};
-pub use reader::Reader;
-pub use sort::InOrder;
-pub use write::Writer;
+pub use notes::{NoteReader, NoteWriter, Notes, NotesBuilder};
+pub use record::{Fields, Record, optional, optional_id, word_of};
 
-use crate::{Context, Result, ordered};
+use crate::{Context, Result};
 
-/// The most partitions that a writer buffers at once. More would make the pages tiny, so they take a second pass.
-const FAN_OUT: usize = 1024;
-/// The most pages that may overlap one key. More would make slabs huge, so they are merged in groups first.
-const FAN_IN: usize = 512;
-
-/// The second word of a record of `length` words in all. `kind` and `small` are the caller's to use.
-#[inline(always)]
-pub const fn header(kind: u8, length: usize, small: u32) -> u64 {
-    kind as u64 | (length as u64) << 8 | (small as u64) << 32
-}
-
-#[inline(always)]
-pub const fn kind(header: u64) -> u8 {
-    header as u8
-}
-
-#[inline(always)]
-pub const fn length(header: u64) -> usize {
-    (header as u32 >> 8) as usize
-}
-
-#[inline(always)]
-pub const fn small(header: u64) -> u32 {
-    (header >> 32) as u32
-}
-
-/// The records in a run of words.
-#[derive(Clone)]
-pub struct Records<'a>(&'a [u64]);
-
-impl<'a> Records<'a> {
-    #[inline(always)]
-    pub fn new(words: &'a [u64]) -> Self {
-        Self(words)
-    }
-}
-
-impl<'a> Iterator for Records<'a> {
-    type Item = &'a [u64];
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<&'a [u64]> {
-        let (record, rest) = self.0.split_at(length(*self.0.get(1)?));
-        self.0 = rest;
-        Some(record)
-    }
-}
-
-/// Sorted records of one partition, stored together.
-#[derive(Clone, Copy, Debug)]
-struct Page {
-    first: u64,
-    last: u64,
-    /// The writer's order, and the page's number within that writer.
-    sequence: (u64, u32),
-    partition: u32,
-    address: store::Address,
-    words: u32,
-    packed_bytes: u32,
-}
+/// Holds no `R`, so it is `Send` and `Sync` whatever `R` is.
+type Holds<R> = PhantomData<fn(R) -> R>;
 
 /// A spool being written.
-pub struct Spool {
-    shelf: Arc<Shelf>,
-    /// Partitions that differ only in this many low bits share a bucket until the second pass.
-    shared_bits: u32,
-    /// How much a writer buffers, and how much if it has to cut its pages itself.
-    buffer_words: usize,
-    unaided_buffer_words: usize,
-    /// While there are fewer than threads, the other threads cut the pages.
-    writers: AtomicUsize,
-    /// What finished writers have left. Fresh memory costs a page fault for every 4 KiB.
-    spare_buffers: Mutex<Vec<Buffers>>,
-}
+pub struct Spool<R>(raw::Spool, Holds<R>);
 
-impl Spool {
+impl<R: Record> Spool<R> {
     pub fn new(context: &Context, partitions: usize) -> Self {
-        let shared_bits = partitions.div_ceil(FAN_OUT).next_power_of_two().trailing_zeros();
-        Self::with_shared_bits(context, partitions, shared_bits)
+        Self(raw::Spool::new(context, partitions), PhantomData)
     }
 
-    fn with_shared_bits(context: &Context, partitions: usize, shared_bits: u32) -> Self {
-        let (shelf, buffer_words) = (Arc::new(Shelf::new(context, partitions)), context.buffer_bytes() / 8);
-        let (writers, spare_buffers) = Default::default();
-        Self { shelf, shared_bits, buffer_words, unaided_buffer_words: buffer_words, writers, spare_buffers }
-    }
-
-    /// Says that records come as that many streams, each nearly in order, such as one for each location. Few streams
-    /// need only small buffers, which stay in the cache. Output does not depend on it.
+    /// See [`raw::Spool::for_streams`].
     #[must_use]
     pub fn for_streams(self, streams: usize) -> Self {
-        const CACHED_WORDS: usize = 16 << 10;
-        if streams > FAN_IN / 4 { self } else { Self { unaided_buffer_words: CACHED_WORDS, ..self } }
-    }
-
-    fn buckets(&self) -> usize {
-        self.shelf.partitions.div_ceil(1 << self.shared_bits)
+        Self(self.0.for_streams(streams), PhantomData)
     }
 
     /// A writer for one thread. No two writers to one partition may have the same `order`.
-    pub fn writer(&self, order: u64) -> Writer<'_> {
-        Writer::new(self, order, 0..self.buckets())
+    pub fn writer(&self, order: u64) -> Writer<'_, R> {
+        Writer(self.0.writer(order), PhantomData)
     }
 
     /// Ends the writing. Every writer must have been finished.
-    pub fn finish(self) -> Result<Sorted> {
-        let (partitions, shared_bits) = (self.shelf.partitions, self.shared_bits);
-        let mut sorted = self.seal();
-        while let overlap @ FAN_IN.. = sorted.deepest_overlap() {
-            sorted = merge_in_groups(sorted, (overlap / 64).clamp(16, FAN_IN / 2))?;
-        }
-        if shared_bits == 0 { Ok(sorted) } else { split_buckets(&sorted, partitions, shared_bits) }
-    }
-
-    fn seal(self) -> Sorted {
-        self.shelf.seal(self.buckets())
+    pub fn finish(self) -> Result<Sorted<R>> {
+        Ok(Sorted(self.0.finish()?, PhantomData))
     }
 }
 
-fn merge_in_groups(sorted: Sorted, runs: usize) -> Result<Sorted> {
-    let merged = Spool::with_shared_bits(sorted.context(), sorted.partitions(), 0);
-    let (groups, partition_of) = sorted.regroup(runs);
-    ordered::map(&Vec::from_iter(0..partition_of.len()), |&group| {
-        let partition = partition_of[group];
-        let mut writer = Writer::new(&merged, group as u64, partition..partition + 1);
-        groups.for_each(group, |record| writer.push_slice(partition, record))?;
-        writer.finish()
-    })?;
-    Ok(merged.seal())
+/// One thread's way into a [`Spool`].
+#[must_use = "records are lost unless the writer is finished"]
+pub struct Writer<'a, R>(raw::Writer<'a>, Holds<R>);
+
+impl<R: Record> Writer<'_, R> {
+    #[inline(always)]
+    pub fn push(&mut self, partition: usize, record: &R) -> Result<()> {
+        self.0.push_with(
+            partition,
+            #[inline(always)]
+            |words| record.pack(words),
+        )
+    }
+
+    /// Goes on as a new writer of that `order`, keeping the buffers.
+    pub fn restart(&mut self, order: u64) -> Result<()> {
+        self.0.restart(order)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.0.finish()
+    }
 }
 
-fn split_buckets(buckets: &Sorted, partitions: usize, shared_bits: u32) -> Result<Sorted> {
-    let split = Spool::with_shared_bits(buckets.context(), partitions, 0);
-    ordered::map(&Vec::from_iter(0..buckets.partitions()), |&bucket| {
-        let mut writer = Writer::new(&split, 0, bucket << shared_bits..(bucket + 1) << shared_bits);
-        buckets.for_each(bucket, |tagged| {
-            let (record, partition) = tagged.split_at(tagged.len() - 1);
-            writer.push_with(partition[0] as usize, |words| {
-                words.extend_from_slice(&[record[0], record[1] - header(0, 1, 0)]);
-                words.extend_from_slice(&record[2..]);
-            })
-        })?;
-        writer.finish()
-    })?;
-    Ok(split.seal())
+/// A finished spool. Clones are cheap, and any number of threads may read it.
+pub struct Sorted<R>(raw::Sorted, Holds<R>);
+
+impl<R> Clone for Sorted<R> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+}
+
+impl<R: Record> Sorted<R> {
+    pub fn partitions(&self) -> usize {
+        self.0.partitions()
+    }
+
+    /// The size of a partition's records.
+    pub fn bytes(&self, partition: usize) -> u64 {
+        self.0.bytes(partition)
+    }
+
+    pub fn is_empty(&self, partition: usize) -> bool {
+        self.bytes(partition) == 0
+    }
+
+    /// Reads a partition in order.
+    pub fn reader(&self, partition: usize) -> Reader<R> {
+        Reader(self.0.reader(partition), PhantomData)
+    }
+
+    /// As [`Sorted::reader`], holding roughly `bytes` at a time: for callers that keep many readers open.
+    pub fn reader_of_size(&self, partition: usize, bytes: usize) -> Reader<R> {
+        Reader(self.0.reader_of_size(partition, bytes), PhantomData)
+    }
+
+    /// Visits every record of a partition in order.
+    #[inline]
+    pub fn for_each(&self, partition: usize, mut visit: impl FnMut(R) -> Result<()>) -> Result<()> {
+        self.0.for_each(partition, |record| visit(R::unpack(record)))
+    }
+
+    /// For merging the slabs of one partition in parallel.
+    pub fn raw(&self) -> &raw::Sorted {
+        &self.0
+    }
+}
+
+/// Reads one partition in order.
+pub struct Reader<R>(raw::Reader, Holds<R>);
+
+impl<R: Record> Reader<R> {
+    #[inline(always)]
+    pub fn next_record(&mut self) -> Result<Option<R>> {
+        Ok(self.0.next_record()?.map(R::unpack))
+    }
+
+    /// The next record, without moving past it.
+    #[inline(always)]
+    pub fn peek(&mut self) -> Result<Option<R>> {
+        Ok(self.0.peek()?.map(R::unpack))
+    }
+
+    /// The next record's key.
+    #[inline(always)]
+    pub fn next_key(&mut self) -> Result<Option<u64>> {
+        Ok(self.0.peek()?.map(|record| record[0]))
+    }
+
+    /// The next record, if its key is `wanted`.
+    #[inline(always)]
+    pub fn next_if(&mut self, wanted: impl FnOnce(u64) -> bool) -> Result<Option<R>> {
+        if self.next_key()?.is_some_and(wanted) { self.next_record() } else { Ok(None) }
+    }
+
+    /// All the records that are in memory now, or the next slab's. `None` at the partition's end.
+    #[inline]
+    pub fn next_slab(&mut self) -> Result<Option<impl Iterator<Item = R>>> {
+        let words = self.0.next_slab()?;
+        Ok((!words.is_empty()).then(|| raw::Records::new(words).map(R::unpack)))
+    }
 }

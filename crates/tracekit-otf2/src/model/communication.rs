@@ -61,7 +61,7 @@ impl<'a> Translator<'a> {
     }
 
     fn dropped_because(&mut self, time: u64, why: &str) {
-        if self.stream.detail == Detail::Everything {
+        if self.stream.detail == Detail::EVERYTHING {
             self.note(Code::RecordDropped, why, time);
         }
     }
@@ -87,8 +87,15 @@ impl<'a> Translator<'a> {
                 Root::None
             }),
         };
-        let collective =
-            Collective { operation, communicator, root, sent: record.sent, received: record.received, request };
+        let collective = Collective {
+            operation,
+            communicator,
+            root,
+            sent: record.sent,
+            received: record.received,
+            request,
+            payload: tracekit_core::Payload { sent: record.sent, received: record.received },
+        };
         self.batch.push(time, EventKind::Collective(collective));
     }
 

@@ -53,7 +53,7 @@ fn thread_role(region: &Region) -> RegionRole {
         (Some(OPENMP | PTHREAD | OMPSS | WINTHREAD..=TBBTHREAD), Some(role)) => match role {
             role::PARALLEL => RegionRole::Parallel,
             role::BARRIER | role::IMPLICIT_BARRIER => RegionRole::Barrier,
-            role::TASK_WAIT | role::CRITICAL | role::THREAD_WAIT => RegionRole::ThreadWait,
+            role::TASK_WAIT | role::CRITICAL | role::THREAD_WAIT => RegionRole::TaskWait,
             _ => RegionRole::Function,
         },
         _ => RegionRole::Function,

@@ -68,11 +68,11 @@ impl ArchiveSource {
         let has_strings =
             catalog.parameters.values().any(|parameter| parameter.parameter_type == parameter_type::STRING);
         let strings = match detail {
-            Detail::Everything if has_strings => parameter_strings(archive, &surveyed, context)?,
+            Detail::EVERYTHING if has_strings => parameter_strings(archive, &surveyed, context)?,
             _ => ParameterStrings::new(),
         };
         let metrics = metrics::add(&catalog, &regions, &strings, &mut definitions, &mut findings)?;
-        if detail == Detail::Everything && archive.layout.markers().is_file() {
+        if detail == Detail::EVERYTHING && archive.layout.markers().is_file() {
             findings.note(Code::RecordDropped, "the marker file", Position::file(&archive.layout.markers()));
         }
 
@@ -106,7 +106,7 @@ impl Source for ArchiveSource {
     }
 
     fn open_calls(self: Arc<Self>, location: LocationId) -> Result<Box<dyn Cursor>> {
-        self.cursor(location, Detail::Calls)
+        self.cursor(location, Detail::CALLS)
     }
 
     fn weight(&self, location: LocationId) -> u64 {

@@ -171,7 +171,7 @@ impl Translator<'_> {
             id = from.byte()?;
         }
         let time = *time;
-        let communication = self.stream.detail >= Detail::Communication;
+        let communication = self.stream.detail.contains(Detail::COMMUNICATION);
         match id {
             Enter::ID => {
                 let region = source.regions.by_id.get(local.regions.global(Enter::read(from)?.region));
@@ -236,7 +236,7 @@ impl Translator<'_> {
     fn other(&mut self, time: u64, id: u8, mut body: Decoder<'_>) -> Result<(), Stop> {
         let Stream { source, local, .. } = self.stream;
         match id {
-            Metric::ID if self.stream.detail == Detail::Everything || source.definitions.has_states() => {
+            Metric::ID if self.stream.detail == Detail::EVERYTHING || source.definitions.has_states() => {
                 self.metric(time, &body.fields()?);
             }
             // A leave has the same first field.
@@ -250,11 +250,11 @@ impl Translator<'_> {
             }
             ProgramBegin::ID | ProgramEnd::ID => self.batch.push(time, EventKind::Mark),
             NonBlockingCollectiveRequest::ID | NonBlockingCollectiveComplete::ID | MpiProbe::ID..=MpiImrecv::ID
-                if self.stream.detail >= Detail::Communication =>
+                if self.stream.detail.contains(Detail::COMMUNICATION) =>
             {
                 self.split_operation(time, Event::decode(id, &mut body)?)?;
             }
-            _ if self.stream.detail == Detail::Everything => self.typed_value(time, id, body)?,
+            _ if self.stream.detail == Detail::EVERYTHING => self.typed_value(time, id, body)?,
             _ => {}
         }
         Ok(())
@@ -297,7 +297,7 @@ impl Translator<'_> {
                 Some(Target::Undefined) | None => self.note(Code::UndefinedReference, "a metric", time),
             }
         }
-        if self.stream.detail == Detail::Everything {
+        if self.stream.detail == Detail::EVERYTHING {
             self.batch.push(time, EventKind::Samples(Samples(&samples)));
         }
     }
@@ -343,7 +343,7 @@ impl Translator<'_> {
 
     /// Some traces drop most of their records, so this counts by id and leaves the naming to the chunk's end.
     pub fn dropped(&mut self, time: u64, id: u8) {
-        if self.stream.detail == Detail::Everything {
+        if self.stream.detail == Detail::EVERYTHING {
             let dropped = &mut self.progress.dropped;
             dropped.resize(dropped.len().max(usize::from(id) + 1), (0, 0));
             let (count, first) = &mut dropped[usize::from(id)];

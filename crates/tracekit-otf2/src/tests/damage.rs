@@ -179,7 +179,7 @@ proptest! {
         let recorded = tracekit_testkit::testdata("otf2/eztrace-zoo/eztrace_log.otf2");
         Reader::open(&recorded, &context).unwrap().copy(&Destination::new(&anchor)).unwrap();
         edit(&Layout::new(&anchor).of_location(0, EVENTS), |bytes| bytes.truncate(length));
-        let timeline = Reader::open(&anchor, &context).unwrap().timeline(Detail::Everything).unwrap();
+        let timeline = Reader::open(&anchor, &context).unwrap().timeline(Detail::EVERYTHING).unwrap();
         let [all, short] = [timeline.clone(), timeline.calls_only()].map(|timeline| events(&timeline, 0).unwrap());
         let is_call = |event: &tracekit_core::Event<'_>| matches!(event.kind, EventKind::Enter(_) | EventKind::Leave(_));
         prop_assert_eq!(Vec::from_iter(all.iter().filter(is_call)), Vec::from_iter(short.iter()));

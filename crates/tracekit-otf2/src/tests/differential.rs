@@ -150,7 +150,7 @@ proptest! {
         let anchor = folder.path().join("x.otf2");
         crate::write(&script.timeline(), &Destination::new(&anchor)).unwrap();
         let (facts, theirs) = (Facts::of(&script.timeline()), rewritten(&anchor));
-        let back = Reader::open(&theirs.layout.anchor, &Context::default()).unwrap().timeline(Detail::Everything).unwrap();
+        let back = Reader::open(&theirs.layout.anchor, &Context::default()).unwrap().timeline(Detail::EVERYTHING).unwrap();
         prop_assert_eq!(&Facts::of(&back), &facts);
 
         let printed = Command::new("otf2-print").arg("--show-all").arg(&anchor).output().expect("otf2-print is installed");
@@ -168,7 +168,7 @@ fn a_recorded_archive_reads_the_same_through_the_library() {
     let anchor = testdata("otf2/eztrace-zoo/eztrace_log.otf2");
     let theirs = rewritten(&anchor);
     let [direct, through] = [&anchor, &theirs.layout.anchor].map(|anchor| {
-        Facts::of(&Reader::open(anchor, &Context::default()).unwrap().timeline(Detail::Everything).unwrap())
+        Facts::of(&Reader::open(anchor, &Context::default()).unwrap().timeline(Detail::EVERYTHING).unwrap())
     });
     assert!(!direct.calls.is_empty() && direct == through);
 }

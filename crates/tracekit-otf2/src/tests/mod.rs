@@ -168,7 +168,7 @@ impl Saved {
     }
 
     fn timeline_in(&self, context: &Context) -> Result<Timeline> {
-        Reader::open(&self.layout.anchor, context)?.timeline(Detail::Everything)
+        Reader::open(&self.layout.anchor, context)?.timeline(Detail::EVERYTHING)
     }
 }
 

@@ -32,7 +32,15 @@ fn completion(root: u32, request: u64) -> NonBlockingCollectiveComplete {
 
 fn broadcast(communicator: u32, root: Root, request: Option<u64>) -> EventKind<'static> {
     let (operation, communicator) = (CollectiveOp::Bcast, CommId(communicator));
-    EventKind::Collective(Collective { operation, communicator, root, sent: 1, received: 2, request })
+    EventKind::Collective(Collective {
+        operation,
+        communicator,
+        root,
+        sent: 1,
+        received: 2,
+        request,
+        payload: tracekit_core::Payload { sent: 1, received: 2 },
+    })
 }
 
 #[test]
@@ -273,7 +281,7 @@ fn chunks_read_in_parallel_give_the_same_events_when_operations_span_them() {
     records.calls(0, 80_000..130_000);
     let saved = records.save();
     let archive = Archive::open(&saved.layout.anchor).unwrap().into();
-    let source = std::sync::Arc::new(ArchiveSource::new(&archive, &Context::default(), Detail::Everything).unwrap());
+    let source = std::sync::Arc::new(ArchiveSource::new(&archive, &Context::default(), Detail::EVERYTHING).unwrap());
     let open = || source.clone().open(LocationId(0)).unwrap();
     let (mut cursor, mut in_turn, mut more) = (open(), Vec::<u64>::new(), true);
     while more {

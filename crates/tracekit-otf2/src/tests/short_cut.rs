@@ -46,7 +46,7 @@ proptest! {
             records.event(0, ticks, event);
         }
         let saved = [ByteOrder::Little, ByteOrder::Big].map(|order| Records { order, ..records.clone() }.save());
-        for detail in [Detail::Calls, Detail::Communication, Detail::Everything] {
+        for detail in [Detail::CALLS, Detail::COMMUNICATION, Detail::EVERYTHING] {
             let [short_cut, translator] = saved.each_ref().map(|saved| {
                 let timeline = Reader::open(&saved.layout.anchor, &Context::default()).unwrap().timeline(detail).unwrap();
                 (events(&timeline, 0).unwrap(), findings(&timeline))

@@ -120,12 +120,12 @@ impl<'a> Writer<'a> {
                 None => (EMPTY_STRING, 0),
             };
             let (paradigm, role) = match region.role {
-                RegionRole::Function => (paradigm::USER, role::FUNCTION),
                 RegionRole::Mpi(call) => (paradigm::MPI, mpi_role(call)),
                 RegionRole::Parallel => (paradigm::OPENMP, role::PARALLEL),
-                RegionRole::Barrier => (paradigm::OPENMP, role::BARRIER),
-                RegionRole::ThreadWait => (paradigm::OPENMP, role::TASK_WAIT),
+                RegionRole::Barrier | RegionRole::ImplicitBarrier => (paradigm::OPENMP, role::BARRIER),
+                RegionRole::TaskWait => (paradigm::OPENMP, role::TASK_WAIT),
                 RegionRole::Idle => (paradigm::OPENMP, role::ARTIFICIAL),
+                _ => (paradigm::USER, role::FUNCTION),
             };
             self.define(&Region {
                 id,
@@ -242,7 +242,7 @@ fn mpi_role(call: MpiCall) -> u8 {
             _ if operation.is_all_to_one() => role::ALL_TO_ONE,
             _ => role::ALL_TO_ALL,
         },
-        MpiCall::OneSided => role::RMA,
+        MpiCall::OneSided(_) => role::RMA,
         MpiCall::File => role::FILE_IO,
         MpiCall::Init | MpiCall::Finalize | MpiCall::Other => role::FUNCTION,
         _ => role::POINT_TO_POINT,

@@ -87,6 +87,15 @@ impl<'a> EventWriter<'a> {
             self.rare(time, &ProgramBegin { program_name: EMPTY_STRING, arguments: Vec::new() })?;
         }
         match kind {
+            EventKind::Thread(_)
+            | EventKind::Device(_)
+            | EventKind::OneSided(_)
+            | EventKind::File(_)
+            | EventKind::FlowBegin(_)
+            | EventKind::FlowEnd(_)
+            | EventKind::Callers(_)
+            | EventKind::StackSample(_)
+            | EventKind::Attribute(_) => Ok(()),
             EventKind::Mark => Ok(()),
             EventKind::Enter(region) => {
                 self.calls.extend(self.definitions.mpi_call(region).map(|call| (region, call)));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use tracekit_core::spool::{self, Records};
+use tracekit_core::spool::raw::{self as words, Records};
 use tracekit_core::{
     Batch, Code, Collective, CollectiveOp, CommId, Cursor, Detail, EventKind, Findings, LocationId, MpiCall, Position,
     RegionId, Result, Root, Sample, Samples, Transfer, Value, limits,
@@ -18,8 +18,8 @@ use crate::read::raw;
 const SEARCH_DEPTH: usize = 256;
 
 pub(super) struct Lifter {
-    records: spool::Reader,
-    ends: spool::Reader,
+    records: words::Reader,
+    ends: words::Reader,
     thread: Thread,
     /// The records, message ends and calls of an instant that has message ends.
     instant: Vec<u64>,
@@ -128,7 +128,7 @@ impl Cursor for Lifter {
 
 /// Hands over the reader's next records at `now`, which may span slabs.
 #[inline(always)]
-fn take_instant(reader: &mut spool::Reader, now: u64, mut take: impl FnMut(&[u64])) -> Result<()> {
+fn take_instant(reader: &mut words::Reader, now: u64, mut take: impl FnMut(&[u64])) -> Result<()> {
     loop {
         let slab = reader.peek_slab()?;
         let words = Records::new(slab).take_while(|record| record[0] == now).map(<[u64]>::len).sum();
@@ -144,22 +144,22 @@ fn take_instant(reader: &mut spool::Reader, now: u64, mut take: impl FnMut(&[u64
 /// The index in [`CALL_TYPES`], and the value.
 #[inline(always)]
 fn unpack_call(record: &[u64]) -> (usize, u64) {
-    let small = spool::small(record[1]);
+    let small = words::small(record[1]);
     let index = (small & ((1 << raw::VALUE_SHIFT) - 1)) as usize;
-    (index, if spool::kind(record[1]) == raw::CALL { (small >> raw::VALUE_SHIFT).into() } else { record[2] })
+    (index, if words::kind(record[1]) == raw::CALL { (small >> raw::VALUE_SHIFT).into() } else { record[2] })
 }
 
 /// The value, if the record opens or closes an MPI call.
 #[inline(always)]
 fn mpi_change(record: &[u64]) -> Option<u64> {
-    let (index, value) = matches!(spool::kind(record[1]), raw::CALL | raw::LARGE_CALL).then(|| unpack_call(record))?;
+    let (index, value) = matches!(words::kind(record[1]), raw::CALL | raw::LARGE_CALL).then(|| unpack_call(record))?;
     extrae::is_mpi(CALL_TYPES[index]).then_some(value)
 }
 
 #[inline(always)]
 fn unpack_end(record: &[u64]) -> End {
     let [bytes, tag] = record[4..].first_chunk().copied().unwrap_or_default();
-    let (kind, peer) = (spool::kind(record[1]), spool::small(record[1]));
+    let (kind, peer) = (words::kind(record[1]), words::small(record[1]));
     End { kind, peer, link: record[2], other_time: record[3], bytes, tag: tag as i64, call: None, blocking: false }
 }
 
@@ -215,8 +215,8 @@ impl Thread {
 
     #[inline(always)]
     fn lift(&mut self, record: &[u64], batch: &mut Batch, findings: &mut Findings) {
-        let (time, small) = (record[0], spool::small(record[1]));
-        match spool::kind(record[1]) {
+        let (time, small) = (record[0], words::small(record[1]));
+        match words::kind(record[1]) {
             raw::STATE => self.begin_state(time, record[2], small, batch, findings),
             kind @ (raw::CALL | raw::LARGE_CALL) => {
                 if let (raw::CALL, Some(&state)) = (kind, record.get(2)) {
@@ -288,7 +288,7 @@ impl Thread {
                 Some(MpiCall::Collective(operation) | MpiCall::NonBlockingCollective(operation)),
                 Some(attributes @ Attributes { communicator: Some(_), .. }),
             ) => self.push_collective(time, operation, &attributes, batch, findings),
-            (_, Some(_)) if self.source.detail == Detail::Everything => {
+            (_, Some(_)) if self.source.detail == Detail::EVERYTHING => {
                 let what = "collective attributes with no collective call or no communicator";
                 findings.note(Code::RecordDropped, what, Position::Event(self.location, time));
             }
@@ -317,7 +317,15 @@ impl Thread {
             (true, false) => Root::Elsewhere,
         };
         let Attributes { sent, received, .. } = *attributes;
-        let collective = Collective { operation, communicator, root, sent, received, request: None };
+        let collective = Collective {
+            operation,
+            communicator,
+            root,
+            sent,
+            received,
+            request: None,
+            payload: tracekit_core::Payload { sent: sent, received: received },
+        };
         batch.push(time, EventKind::Collective(collective));
     }
 
@@ -325,7 +333,7 @@ impl Thread {
     fn lift_obsolete_collective(&self, record: &[u64], batch: &mut Batch, findings: &mut Findings) {
         let time = record[0];
         batch.push(time, EventKind::Mark);
-        let Some(operation) = extrae::obsolete_operation(spool::small(record[1]).into()) else {
+        let Some(operation) = extrae::obsolete_operation(words::small(record[1]).into()) else {
             let position = Position::Event(self.location, time);
             return findings.note(Code::UnknownRecord, "operation of a type-4 record", position);
         };

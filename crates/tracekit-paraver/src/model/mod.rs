@@ -7,7 +7,7 @@ mod placement;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tracekit_core::spool::Sorted;
+use tracekit_core::spool::raw::Sorted;
 use tracekit_core::{
     CommId, Cursor, Definitions, Detail, Findings, LocationId, LocationKind, Metric, MetricId, MetricKind, MpiCall,
     RegionId, RegionRole, Result, Source, ValueType,

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tracekit_core::spool::{Sorted, Spool, Writer, header};
+use tracekit_core::spool::raw::{Sorted, Spool, Writer, header};
 use tracekit_core::{Code, Detail, Findings, LocationId, Place, Position, Result, Samples, limits, ordered};
 
 use super::Reader;
@@ -208,7 +208,7 @@ impl<'a> Sorter<'a> {
 
     #[cold]
     fn dropped(&self, what: &str, place: Place, findings: &mut Findings) {
-        if self.detail == Detail::Everything {
+        if self.detail == Detail::EVERYTHING {
             findings.note(Code::RecordDropped, what, Position::at(&self.reader.path, place));
         }
     }
@@ -217,7 +217,7 @@ impl<'a> Sorter<'a> {
     fn add_events(&mut self, location: LocationId, time: u64, pairs: &[Pair]) -> Result<()> {
         let [partition, _] = raw::partitions(location);
         // Counters describe the time before the line, so they precede the call that it opens or closes.
-        let mut kept_any = self.detail == Detail::Everything && self.add_values(partition, time, pairs)?;
+        let mut kept_any = self.detail == Detail::EVERYTHING && self.add_values(partition, time, pairs)?;
         for &Pair { event_type, bits, .. } in pairs.iter().filter(|pair| is_lifted(pair.event_type)) {
             if let Some(index) = extrae::call_type_index(event_type) {
                 self.calls[index].insert(bits);
@@ -231,7 +231,7 @@ impl<'a> Sorter<'a> {
             } else if matches!(event_type, extrae::FLUSH | extrae::TRACING) {
                 let kind = if event_type == extrae::FLUSH { raw::FLUSH } else { raw::TRACING };
                 self.writer.push(partition, &[time, header(kind, 2, (bits != 0).into())])?;
-            } else if self.detail >= Detail::Communication {
+            } else if self.detail.contains(Detail::COMMUNICATION) {
                 self.writer.push(partition, &[time, header(raw::ATTRIBUTE, 3, event_type), bits])?;
             } else {
                 continue;
@@ -268,7 +268,7 @@ impl<'a> Sorter<'a> {
         let posted = trace.nanoseconds(receive.logical)?;
         // In simulated traces a message can arrive before its receive is posted.
         let completed = trace.nanoseconds(receive.physical)?.max(posted);
-        if self.detail < Detail::Communication {
+        if !self.detail.contains(Detail::COMMUNICATION) {
             return Ok(());
         }
         let size = u64::try_from(size).unwrap_or_else(|_| {

@@ -4,7 +4,7 @@
 //! the state rides in the first row of the instant before. Other states get a row of their own, which is put in its
 //! place among the rows that are still here, so that the spool has nothing to sort.
 
-use tracekit_core::spool::{self, Writer, header};
+use tracekit_core::spool::raw::{self, Writer, header};
 use tracekit_core::{LocationId, Result};
 
 use super::numbering::{NO_TEXT, TextId};
@@ -89,7 +89,7 @@ impl<'a> HeldRows<'a> {
             exists
                 && self.words[row] == time
                 && Head(self.words[row + 2]).text() == text
-                && spool::length(self.words[row + 1]) < MOST_WORDS_AN_INSTANT
+                && raw::length(self.words[row + 1]) < MOST_WORDS_AN_INSTANT
         });
         if let Some((_, row)) = entry {
             self.words[row + 1] += header(0, pairs.len(), 0);

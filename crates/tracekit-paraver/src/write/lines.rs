@@ -1,7 +1,7 @@
 //! From rows to the text of the `.prv`.
 
 use tracekit_core::Definitions;
-use tracekit_core::spool::{self, InOrder};
+use tracekit_core::spool::raw::{self, InOrder};
 
 use super::numbering::Numbering;
 use super::rows::{self, Head};
@@ -46,8 +46,8 @@ impl Formatter {
     /// Returns the pairs that are still to be written.
     #[inline(always)]
     fn format_row<'r>(&self, row: &'r [u64], era: &Era, text: &mut Text<'_>) -> &'r [[u64; 2]] {
-        let (thread, time) = (&self.threads[spool::small(row[1]) as usize], row[0]);
-        match spool::kind(row[1]) {
+        let (thread, time) = (&self.threads[raw::small(row[1]) as usize], row[0]);
+        match raw::kind(row[1]) {
             rows::EVENTS => {
                 let head = Head(row[2]);
                 if head.state_length() > 0 {

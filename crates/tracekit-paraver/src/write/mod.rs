@@ -20,7 +20,7 @@ use numbering::Numbering;
 use rows::{RowWriter, Usage};
 pub(crate) use sink::Sink;
 use tracekit_core::matcher::{Ends, Matcher, Outcome};
-use tracekit_core::spool::{Slab, SlabPlan, Sorted, Spool};
+use tracekit_core::spool::raw::{Slab, SlabPlan, Sorted, Spool};
 use tracekit_core::staging::{Destination, OutputFile, Staging, Written};
 use tracekit_core::{Error, Findings, Result, Timeline};
 

@@ -1,9 +1,9 @@
 //! From events to rows: the lines of the `.prv` as spool records, keyed by their time.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tracekit_core::activity::{Activity, ActivityTracker};
+use tracekit_core::legacy_activity::{Activity, ActivityTracker};
 use tracekit_core::matcher::Message;
-use tracekit_core::spool::{Writer, header};
+use tracekit_core::spool::raw::{Writer, header};
 use tracekit_core::{
     Code, Collective, Definitions, Event, EventKind, Findings, LocationId, Members, MetricId, MpiCall, Position,
     RegionId, Result, Root, Samples, Value,

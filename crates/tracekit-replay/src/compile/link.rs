@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracekit_core::matcher::{Ends, Outcome};
-use tracekit_core::spool::{self, Reader, Sorted, Spool};
+use tracekit_core::spool::raw::{self, Reader, Sorted, Spool};
 use tracekit_core::{Findings, LocationId, Result, Root, Timeline, ordered};
 
 use super::groups::Groups;
@@ -44,7 +44,7 @@ pub(super) fn annotate(timeline: &Timeline, ends: Ends, eager_limit: u64) -> Res
                 {
                     census.replayed += 1;
                     let kind = if message.send.bytes >= eager_limit { RENDEZVOUS } else { EAGER };
-                    let note = [message.send.ordinal, spool::header(kind, 3, 0), message.receive.ordinal];
+                    let note = [message.send.ordinal, raw::header(kind, 3, 0), message.receive.ordinal];
                     sends.push(message.envelope.sender as usize, &note)?;
                     (message.envelope, message.receive, kind)
                 }
@@ -64,7 +64,7 @@ pub(super) fn annotate(timeline: &Timeline, ends: Ends, eager_limit: u64) -> Res
             if kind == EAGER || !is_master(receive.location) {
                 return Ok(());
             }
-            receives.push(envelope.receiver as usize, &[receive.ordinal, spool::header(kind, 2, 0)])
+            receives.push(envelope.receiver as usize, &[receive.ordinal, raw::header(kind, 2, 0)])
         })?;
         sends.finish()?;
         receives.finish().map(|()| census)
@@ -150,9 +150,7 @@ impl<'a> Linker<'a> {
                 }
             },
             Op::Send { peer, id, bytes, blocking, .. } => match note(&mut self.sends, id)? {
-                Some(note) => {
-                    Op::Send { peer, id: note[2], bytes, blocking, rendezvous: spool::kind(note[1]) != EAGER }
-                }
+                Some(note) => Op::Send { peer, id: note[2], bytes, blocking, rendezvous: raw::kind(note[1]) != EAGER },
                 None => Op::Unpaired { peer },
             },
             Op::Receive { peer, id, posts: true } => match self.receive_kind(id)? {
@@ -178,7 +176,7 @@ impl<'a> Linker<'a> {
 
     #[inline(always)]
     fn receive_kind(&mut self, ordinal: u64) -> Result<u8> {
-        Ok(note(&mut self.receives, ordinal)?.map_or(EAGER, |note| spool::kind(note[1])))
+        Ok(note(&mut self.receives, ordinal)?.map_or(EAGER, |note| raw::kind(note[1])))
     }
 
     /// The rank's seat, and if `needs_root` the member that says it is the root.
@@ -195,7 +193,7 @@ impl<'a> Linker<'a> {
         if needs_root {
             let reader = membership.roots.get_or_insert_with(|| roots.reader_of_size(communicator as usize, 0).into());
             while let Some(&[nth, header]) = reader.peek()? {
-                let root = spool::small(header);
+                let root = raw::small(header);
                 let root_instance = instances_of(groups.seat_of(communicator, root)).start + nth;
                 if root_instance >= instance {
                     found = (root_instance == instance).then_some(root);

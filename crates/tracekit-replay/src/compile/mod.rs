@@ -7,7 +7,7 @@ mod translate;
 
 use tracekit_core::matcher::{Ends, Matcher};
 use tracekit_core::observer::Observer;
-use tracekit_core::spool::Spool;
+use tracekit_core::spool::raw::Spool;
 use tracekit_core::{Code, Findings, Position, Result, Task, Timeline};
 
 use self::groups::Claim;

@@ -1,9 +1,9 @@
 //! One task's pass over its locations.
 
-use tracekit_core::activity::UsefulClock;
+use tracekit_core::legacy_activity::UsefulClock;
 use tracekit_core::matcher::Ordinals;
 use tracekit_core::observer::Observer;
-use tracekit_core::spool::{self, Writer};
+use tracekit_core::spool::raw::{self, Writer};
 use tracekit_core::{Batch, Code, Definitions, Event, EventKind, LocationId, LocationKind, Position, Result};
 
 use super::Survey;
@@ -37,7 +37,7 @@ impl Sink for Draft<'_> {
     }
 
     fn is_reduce_root(&mut self, communicator: u32, nth: u64) -> Result<()> {
-        self.roots.push(communicator as usize, &[nth, spool::header(0, 2, self.rank)])
+        self.roots.push(communicator as usize, &[nth, raw::header(0, 2, self.rank)])
     }
 }
 

@@ -5,7 +5,7 @@ use tracekit_core::matcher::Ordinals;
 use tracekit_core::requests::Unfinished;
 use tracekit_core::{
     Code, Collective, CollectiveOp, Definitions, Event, EventKind, Findings, LocationId, MpiCall, Position, RegionId,
-    Result, Root, Timeline, Transfer, spool,
+    Result, Root, Timeline, Transfer, spool::raw,
 };
 
 use super::groups::{INIT_BARRIER, Usage};
@@ -23,7 +23,7 @@ impl Call {
     /// With the number of [steps](Op::is_step) that the call was compiled to.
     #[inline(always)]
     pub fn pack(self, steps: u64) -> [u64; 3] {
-        [self.begin, spool::header(0, 3, steps.try_into().unwrap_or(u32::MAX)), self.end]
+        [self.begin, raw::header(0, 3, steps.try_into().unwrap_or(u32::MAX)), self.end]
     }
 }
 

@@ -13,7 +13,7 @@ use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
-use tracekit_core::spool::{self, Slab, Writer};
+use tracekit_core::spool::raw::{self, Slab, Writer};
 use tracekit_core::{Findings, Result, Timeline};
 
 use self::agenda::{Agenda, Happening};
@@ -189,7 +189,7 @@ impl Simulation<'_> {
             if let Some(log) = &mut log
                 && std::mem::replace(&mut rank.logged, rank.steps) < rank.steps
             {
-                log.push(me as usize, &[rank.clock.to_bits(), spool::header(0, 2, 0)])?;
+                log.push(me as usize, &[rank.clock.to_bits(), raw::header(0, 2, 0)])?;
             }
             let Some((burst, op)) = rank.tape.next(&self.program.tapes, &mut self.space)? else {
                 rank.state = State::Finished;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tracekit_core::spool::{self, Writer};
+use tracekit_core::spool::raw::{self, Writer};
 use tracekit_core::{
     Code, Detail, Error, Findings, LocationId, Place, Position, RegionId, Result, Sample, Samples, Value, ValueType,
 };
@@ -32,11 +32,11 @@ impl Step {
             Self::Enter(region) => region.map_or(Self::UNDEFINED, |region| region.0),
             _ => Self::LEAVE,
         };
-        writer.push(location.index(), &[ticks, spool::header(0, 2, small)])
+        writer.push(location.index(), &[ticks, raw::header(0, 2, small)])
     }
 
     fn unpack(record: &[u64]) -> Self {
-        match spool::small(record[1]) {
+        match raw::small(record[1]) {
             Self::LEAVE => Self::Leave,
             Self::UNDEFINED => Self::Enter(None),
             region => Self::Enter(Some(RegionId(region))),
@@ -62,7 +62,7 @@ impl Decoder<'_> {
                 let region = self.declarations.ids.functions.get(&record.get(Field::Function)).copied();
                 Step::Enter(region.or_else(|| self.undefined("function", record, findings)))
             }
-            Kind::CounterValue if self.detail == Detail::Everything => self.read_samples(record, findings),
+            Kind::CounterValue if self.detail == Detail::EVERYTHING => self.read_samples(record, findings),
             Kind::CounterValue => Step::Mark,
             Kind::Comment if record.text(Field::Text).is_empty() => Step::Mark,
             _ => {
@@ -105,7 +105,7 @@ impl Decoder<'_> {
     pub(super) fn dropped(&self, what: &str, record: &Record<'_>, findings: &mut Findings) {
         if record.lacks_fields() {
             findings.note(Code::UnknownRecord, &format!("{what} with other fields"), self.position(record));
-        } else if self.detail == Detail::Everything {
+        } else if self.detail == Detail::EVERYTHING {
             findings.note(Code::RecordDropped, what, self.position(record));
         }
     }
@@ -118,7 +118,7 @@ impl Decoder<'_> {
 /// The steps of one location, in the order they were recorded.
 pub(super) enum Steps {
     OwnFile { stream: Stream, path: PathBuf, enters: u64 },
-    Spooled(spool::Reader),
+    Spooled(raw::Reader),
 }
 
 impl Steps {

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use tracekit_core::spool;
+use tracekit_core::spool::raw;
 use tracekit_core::{
     Batch, Code, Collective, Cursor, EventKind, Findings, LocationId, MpiCall, Position, RegionId, Result, Sample,
     Samples, Transfer, limits,
@@ -38,7 +38,7 @@ pub(super) struct Weaver {
     next_step: Option<(u64, Step)>,
     steps_ended: bool,
     samples: Vec<Sample>,
-    ends: spool::Reader,
+    ends: raw::Reader,
     /// The ticks of the next end.
     next_end: Option<u64>,
     stack: Vec<Option<RegionId>>,

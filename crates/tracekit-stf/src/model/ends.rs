@@ -1,6 +1,6 @@
 //! The spooled form of whatever waits to be woven into a location's calls.
 
-use tracekit_core::spool::{self, Writer};
+use tracekit_core::spool::raw::{self, Writer};
 use tracekit_core::{Event, EventKind, LocationId, RegionId, Result};
 
 /// Where an event goes among the calls of its nanosecond.
@@ -32,7 +32,7 @@ pub(super) fn push(
     writer.push_with(location.index(), |words| {
         let start = words.len();
         Event { time: ticks, kind }.pack(words);
-        words[start + 1] += spool::header(0, 1, 0);
+        words[start + 1] += raw::header(0, 1, 0);
         words.push(match anchor {
             Anchor::None => NONE,
             Anchor::Collective => COLLECTIVE,

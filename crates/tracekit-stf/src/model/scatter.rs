@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tracekit_core::spool::{Sorted, Spool, Writer};
+use tracekit_core::spool::raw::{Sorted, Spool, Writer};
 use tracekit_core::{
     Code, Collective, CommId, Detail, Error, EventKind, Findings, LocationId, MpiCall, Result, Root, Samples, Transfer,
     ordered,
@@ -33,7 +33,7 @@ pub(super) fn scatter(
 ) -> Result<Scattered> {
     let (index, locations) = (&trace.index, trace.declarations.definitions.locations.len());
     // Where function files are missing, collectives stand in for their calls.
-    let communication = detail >= Detail::Communication || index.missing().any(Component::holds_events);
+    let communication = detail.contains(Detail::COMMUNICATION) || index.missing().any(Component::holds_events);
     let is_needed = |component: &&Component| match component.content {
         Content::Events(category::FUNCTIONS) => !own_files.are_used(),
         Content::Events(category::MESSAGES | category::COLLECTIVES) => communication,
@@ -197,7 +197,15 @@ impl FileScatter<'_> {
             let as_root = if root == Some(rank) { record.get(Field::RootBytes) } else { 0 };
             let (sent, received) = (sent.next().unwrap_or(as_root), received.next().unwrap_or(as_root));
             let root = root.map_or(Root::None, Root::Rank);
-            let collective = Collective { operation, communicator, root, sent, received, request: None };
+            let collective = Collective {
+                operation,
+                communicator,
+                root,
+                sent,
+                received,
+                request: None,
+                payload: tracekit_core::Payload { sent: sent, received: received },
+            };
             let location = declarations.definitions.processes[rank as usize].master();
             let begin = record.ticks.saturating_add(start);
             ends::push(&mut self.ends, location, begin, EventKind::Collective(collective), Anchor::Collective)?;

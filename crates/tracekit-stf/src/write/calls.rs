@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rustc_hash::FxHashMap;
 use tracekit_core::collectives::Grouper;
 use tracekit_core::matcher::Matcher;
-use tracekit_core::spool::{self, Sorted, Spool, Writer};
+use tracekit_core::spool::raw::{self, Sorted, Spool, Writer};
 use tracekit_core::{
     Code, Definitions, Event, EventKind, LocationId, MetricId, MetricKind, Position, RegionId, Result, Samples,
     Timeline, Value, ValueType,
@@ -247,7 +247,7 @@ impl<'a> LocationWriter<'a> {
         }
         let mut report = self.report;
         for (region, Profile { calls, exclusive, inclusive, .. }) in self.profiles {
-            let head = [self.location.0.into(), spool::header(0, 11, 0), self.willy, ids::function(region), calls];
+            let head = [self.location.0.into(), raw::header(0, 11, 0), self.willy, ids::function(region), calls];
             let times = [exclusive, inclusive].map(|spread| [spread.min, spread.max, spread.sum]);
             profiles.push_with(0, |words| words.extend(head.iter().chain(times.as_flattened())))?;
             report.counts.calls += calls;

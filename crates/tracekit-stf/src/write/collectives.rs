@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tracekit_core::collectives::{Instances, Member};
-use tracekit_core::spool::{self, Spool, Writer};
+use tracekit_core::spool::raw::{self, Spool, Writer};
 use tracekit_core::{
     Code, CollectiveOp, CommId, Definitions, Findings, Members, MpiCall, Position, Result, Root, Timeline,
 };
@@ -56,7 +56,7 @@ pub(super) fn write(
         // Each record was encoded with a `time` of 0, so the whole step precedes it.
         file.records.jump_to(piece[0]);
         let bytes = piece[2..].iter().flat_map(|word| word.to_ne_bytes());
-        file.records.bytes.extend(bytes.take(spool::small(piece[1]) as usize));
+        file.records.bytes.extend(bytes.take(raw::small(piece[1]) as usize));
         file.spill()
     })?;
     report.types = record.types;
@@ -67,7 +67,7 @@ pub(super) fn write(
 fn push_pieces(writer: &mut Writer<'_>, ticks: u64, record: &[u8]) -> Result<()> {
     record.chunks(PIECE_BYTES).try_for_each(|piece| {
         writer.push_with(0, |words| {
-            words.extend([ticks, spool::header(0, 2 + piece.len().div_ceil(8), piece.len() as u32)]);
+            words.extend([ticks, raw::header(0, 2 + piece.len().div_ceil(8), piece.len() as u32)]);
             words.extend(piece.chunks(8).map(|bytes| {
                 let mut word = [0; 8];
                 word[..bytes.len()].copy_from_slice(bytes);

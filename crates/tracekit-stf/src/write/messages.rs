@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tracekit_core::matcher::{Ends, Message, Outcome};
-use tracekit_core::spool::{self, Sorted, Spool};
+use tracekit_core::spool::raw::{self, Sorted, Spool};
 use tracekit_core::{Code, Error, Findings, LocationId, Position, Result, Timeline};
 
 use super::files::{ComponentFile, Report};
@@ -48,12 +48,12 @@ impl Row {
     fn pack(self) -> [u64; 7] {
         let Key { willies, functions, tag, communicator, bytes } = self.key;
         let [willies, functions] = [willies, functions].map(|[low, high]| u64::from(low) | u64::from(high) << 32);
-        [self.sent, spool::header(0, 7, communicator), self.received, willies, functions, tag, bytes]
+        [self.sent, raw::header(0, 7, communicator), self.received, willies, functions, tag, bytes]
     }
 
     fn unpack(record: &[u64]) -> Self {
         let [willies, functions] = [record[3], record[4]].map(|pair| [pair as u32, (pair >> 32) as u32]);
-        let key = Key { willies, functions, tag: record[5], communicator: spool::small(record[1]), bytes: record[6] };
+        let key = Key { willies, functions, tag: record[5], communicator: raw::small(record[1]), bytes: record[6] };
         Self { sent: record[0], received: record[2], key }
     }
 }

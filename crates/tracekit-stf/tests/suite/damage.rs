@@ -25,7 +25,7 @@ fn trace() -> Output {
 }
 
 fn read_all(output: &Output, context: &Context) -> Result<Findings> {
-    let timeline = Reader::open(&output.path("x.stf"), context)?.timeline(Detail::Everything)?;
+    let timeline = Reader::open(&output.path("x.stf"), context)?.timeline(Detail::EVERYTHING)?;
     for location in 0..timeline.definitions().locations.len() as u32 {
         timeline.scan(LocationId(location), |_| Ok(()))?;
     }
@@ -52,7 +52,7 @@ fn a_missing_function_file_is_named_and_its_messages_and_collectives_are_salvage
     assert_eq!(output.open().metadata().unwrap().missing, [output.component("f.1")]);
     let error = read_all(&output, &Context::default()).unwrap_err();
     assert_eq!((error.damage(), error.path()), (Some(Code::MissingFile), Some(&*output.component("f.1"))));
-    let salvaged = output.open_in(&salvaging_context()).timeline(Detail::Everything).unwrap();
+    let salvaged = output.open_in(&salvaging_context()).timeline(Detail::EVERYTHING).unwrap();
     assert_eq!(events(&salvaged, 1), "3 receive:8 4 MPI_Barrier( 4 barrier 6 ) 9 receive:16");
     assert_eq!(salvaged.findings().count(Code::MissingFile), 1);
 }
@@ -84,7 +84,7 @@ fn without_declarations_the_protocol_gives_ranks_for_the_messages() {
     let output = trace();
     fs::remove_file(output.component("dcl")).unwrap();
     assert_eq!(output.open().metadata().unwrap().processes, 2);
-    let salvaged = output.open_in(&salvaging_context()).timeline(Detail::Everything).unwrap();
+    let salvaged = output.open_in(&salvaging_context()).timeline(Detail::EVERYTHING).unwrap();
     assert_eq!(events(&salvaged, 1).matches("receive:").count(), 2);
     assert_eq!(salvaged.findings().count(Code::MissingFile), 1);
 }
@@ -111,7 +111,7 @@ fn no_cut_of_an_event_file_goes_unnoticed() {
 fn calls_left_open_by_a_cut_do_not_enclose_later_messages() {
     let output = trace();
     rewrite(&output.component("f.1"), |bytes| bytes.truncate(24));
-    let salvaged = output.open_in(&salvaging_context()).timeline(Detail::Everything).unwrap();
+    let salvaged = output.open_in(&salvaging_context()).timeline(Detail::EVERYTHING).unwrap();
     assert_eq!(events(&salvaged, 1), "0 main( 1 MPI_Recv( 1 ) 1 ) 3 receive:8 4 barrier 9 receive:16");
 }
 
@@ -134,7 +134,7 @@ fn a_components_name_cannot_leave_the_folder() {
     replace(&output.path("x.stf"), b"\0\x03f.1", b"\0\x0ad/../other");
     assert_eq!(read_all(&output, &Context::default()).unwrap_err().damage(), Some(Code::MalformedRecord));
     let salvaged = output.open_in(&salvaging_context());
-    assert!(!events(&salvaged.timeline(Detail::Everything).unwrap(), 1).contains("main"));
+    assert!(!events(&salvaged.timeline(Detail::EVERYTHING).unwrap(), 1).contains("main"));
     assert_eq!(contents(&Output::copy_of(&salvaged)).len(), 7);
 }
 
@@ -195,7 +195,7 @@ proptest! {
             changes.iter().for_each(|(at, byte)| *at.get_mut(bytes) = *byte);
         });
         let reader = Reader::open(&output.path("x.stf"), &salvaging_context());
-        match reader.and_then(|reader| Output::write(&reader.timeline(Detail::Everything)?)) {
+        match reader.and_then(|reader| Output::write(&reader.timeline(Detail::EVERYTHING)?)) {
             Ok(converted) => prop_assert!(read_all(&converted, &Context::default()).is_ok()),
             Err(error) => prop_assert!(matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Limit), "{error}"),
         }

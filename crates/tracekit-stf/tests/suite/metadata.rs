@@ -42,7 +42,7 @@ fn a_lone_protocol_gives_ranks_and_hosts_however_it_was_saved() {
 
 #[test]
 fn a_lone_protocol_has_no_events() {
-    let error = open_protocol(PROTOCOL).unwrap().timeline(Detail::Calls).err().unwrap();
+    let error = open_protocol(PROTOCOL).unwrap().timeline(Detail::CALLS).err().unwrap();
     assert!(error.damage() == Some(Code::MissingFile) && error.path().unwrap().ends_with("x.stf"), "{error}");
 }
 

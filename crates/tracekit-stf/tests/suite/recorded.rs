@@ -13,7 +13,7 @@ fn calls_and_messages_have_the_reference_values() {
     for name in ["stf/from-eztrace-split", "stf/from-made-ring"] {
         let expected: Value = serde_json::from_slice(&fs::read(testdata(name).join("expected.json")).unwrap()).unwrap();
         let reader = Reader::open(&testdata(name).join("trace.stf"), &Context::default()).unwrap();
-        let facts = Facts::of(&reader.timeline(Detail::Everything).unwrap());
+        let facts = Facts::of(&reader.timeline(Detail::EVERYTHING).unwrap());
         for (region, values) in expected["regions"].as_object().unwrap() {
             let calls = facts.calls.iter().filter(|call| call.name == *region);
             let found = calls.fold([0, 0], |[calls, time], call| [calls + 1, time + call.end - call.begin]);

@@ -202,7 +202,7 @@ fn collectives_of_a_selection_keep_the_selected_ranks() {
 fn ids_are_the_same_at_every_detail() {
     let script = Script::with_ranks(2).rank(0, |r| r.send((1, 2), 1, 0, 8)).rank(1, |r| r.recv((1, 2), 0, 0, 8));
     let output = Output::of(&script);
-    let calls = output.open_in(&Context::default()).timeline(Detail::Calls).unwrap();
+    let calls = output.open_in(&Context::default()).timeline(Detail::CALLS).unwrap();
     assert_eq!(calls.definitions(), output.timeline().definitions());
     assert_eq!(events(&calls, 0), "1 MPI_Send( 2 )");
 }

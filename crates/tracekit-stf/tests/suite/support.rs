@@ -53,7 +53,7 @@ impl Output {
     }
 
     pub fn timeline(&self) -> Timeline {
-        self.open().timeline(Detail::Everything).unwrap()
+        self.open().timeline(Detail::EVERYTHING).unwrap()
     }
 }
 

@@ -145,7 +145,7 @@ impl Step<'_> {
         if self.state.latest.replace(time).is_none() {
             self.batch.push(time, EventKind::Mark);
         }
-        let communicates = self.source.detail >= Detail::Communication;
+        let communicates = self.source.detail.contains(Detail::COMMUNICATION);
         match (meaning, parameter) {
             (Meaning::Mpi(region, kind), ENTER) if communicates => self.enter_mpi(time, region, kind),
             (Meaning::Mpi(region, _), LEAVE) if communicates => self.leave_mpi(time, region),
@@ -219,7 +219,15 @@ impl Step<'_> {
         let (operation, communicator) = (operation.kind, CommId::WORLD);
         self.batch.push(
             time,
-            EventKind::Collective(Collective { operation, communicator, root, sent, received, request: None }),
+            EventKind::Collective(Collective {
+                operation,
+                communicator,
+                root,
+                sent,
+                received,
+                request: None,
+                payload: tracekit_core::Payload { sent: sent, received: received },
+            }),
         );
     }
 
@@ -306,13 +314,13 @@ impl Step<'_> {
 
     #[inline]
     fn sample(&mut self, time: u64, metric: MetricId, value: Value) {
-        if self.source.detail == Detail::Everything {
+        if self.source.detail == Detail::EVERYTHING {
             self.batch.push(time, EventKind::Samples(Samples(&[Samples::pack(metric, value)])));
         }
     }
 
     fn drop_record(&mut self, time: u64, what: &str) {
-        if self.source.detail == Detail::Everything {
+        if self.source.detail == Detail::EVERYTHING {
             self.findings.note(Code::RecordDropped, what, Position::Event(self.state.location, time));
         }
     }

@@ -163,6 +163,15 @@ impl<'a> Encoder<'a> {
         self.time_ns = event.time;
         self.lose(Loss::Time, !event.time.is_multiple_of(NS_PER_TICK));
         match event.kind {
+            EventKind::Thread(_)
+            | EventKind::Device(_)
+            | EventKind::OneSided(_)
+            | EventKind::File(_)
+            | EventKind::FlowBegin(_)
+            | EventKind::FlowEnd(_)
+            | EventKind::Callers(_)
+            | EventKind::StackSample(_)
+            | EventKind::Attribute(_) => {}
             EventKind::Enter(region) => {
                 if let Some(call) = self.definitions.mpi_call(region) {
                     self.operation = Operation::of(call);

@@ -5,7 +5,7 @@
 
 use std::hash::{DefaultHasher, Hasher};
 
-use tracekit_core::spool::{self, Sorted, Spool, Writer};
+use tracekit_core::spool::raw::{self, Sorted, Spool, Writer};
 use tracekit_core::{
     Code, CollectiveOp, Context, EventKind, Findings, LocationId, MpiCall, Position, Region, Result, Root, Timeline,
     ordered,
@@ -195,7 +195,7 @@ impl Survey {
         for location in 0..calls.partitions() {
             calls.for_each(location, |call| {
                 let (calls, roots) = &mut totals[operation_of(call)];
-                (*calls, *roots) = (*calls + 1, *roots + u64::from(spool::small(call[1])));
+                (*calls, *roots) = (*calls + 1, *roots + u64::from(raw::small(call[1])));
                 Ok(())
             })?;
         }
@@ -219,7 +219,7 @@ impl Survey {
                     EventKind::Collective(collective) => {
                         let Some((operation, begin)) = entered else { continue };
                         let is_root = matches!(collective.root, Root::Rank(_));
-                        let header = spool::header(operation.index() as u8, 4, is_root.into());
+                        let header = raw::header(operation.index() as u8, 4, is_root.into());
                         calls.push(location.index(), &[tally.collectives, header, begin, event.time])?;
                         tally.collectives += 1;
                     }
@@ -308,7 +308,7 @@ impl Survey {
 }
 
 fn operation_of(call: &[u64]) -> usize {
-    spool::kind(call[1]).into()
+    raw::kind(call[1]).into()
 }
 
 /// Whether, for every n, there is a moment when all ranks are in their n-th call of the operation.

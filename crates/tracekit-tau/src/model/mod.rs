@@ -30,8 +30,8 @@ pub(crate) fn timeline(streams: Streams, detail: Detail, context: &Context) -> R
         Ok(Timeline::new(source, context))
     };
     match detail {
-        Detail::Calls => source(detail, Inferences::default()),
-        _ => source(detail, Inferences::test(&source(Detail::Communication, Inferences::unchecked())?)?),
+        Detail::CALLS => source(detail, Inferences::default()),
+        _ => source(detail, Inferences::test(&source(Detail::COMMUNICATION, Inferences::unchecked())?)?),
     }
 }
 
@@ -59,7 +59,7 @@ impl Source for TauSource {
     fn findings(&self) -> Findings {
         let parts = [&self.streams.contents.findings, &self.vocabulary.findings, &self.inferences.findings];
         let mut findings: Findings = parts.into_iter().cloned().collect();
-        if self.detail == Detail::Everything {
+        if self.detail == Detail::EVERYTHING {
             let regions = self.definitions().regions.len() as u64;
             findings.note_many(Code::RecordDropped, "TAU's groups of regions", regions, Position::Trace);
         }

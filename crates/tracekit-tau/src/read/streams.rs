@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tracekit_core::spool::{self, Records, Sorted, Spool};
+use tracekit_core::spool::raw::{self, Records, Sorted, Spool};
 use tracekit_core::{Context, Error, Result, ordered};
 
 use super::contents::{Contents, blocks};
@@ -48,8 +48,8 @@ fn split_by_thread(contents: &Contents, context: &Context) -> Result<Sorted> {
                 let partition = *partitions.get(&thread).ok_or_else(changed)?;
                 // Most parameters are 1, -1 or 0, and fit in the header.
                 match i8::try_from(parameter) {
-                    Ok(short) => writer.push(partition, &[number, spool::header(short as u8, 3, event), time]),
-                    Err(_) => writer.push(partition, &[number, spool::header(0, 4, event), time, parameter as u64]),
+                    Ok(short) => writer.push(partition, &[number, raw::header(short as u8, 3, event), time]),
+                    Err(_) => writer.push(partition, &[number, raw::header(0, 4, event), time, parameter as u64]),
                 }
             })
         })?;
@@ -60,7 +60,7 @@ fn split_by_thread(contents: &Contents, context: &Context) -> Result<Sorted> {
 
 pub(crate) enum Stream {
     File(Chunks),
-    Spooled(Box<spool::Reader>, ThreadId),
+    Spooled(Box<raw::Reader>, ThreadId),
 }
 
 impl Stream {
@@ -71,8 +71,8 @@ impl Stream {
             Self::Spooled(reader, thread) => {
                 records.clear();
                 records.extend(Records::new(reader.next_slab()?).map(|words| {
-                    let parameter = words.get(3).map_or((spool::kind(words[1]) as i8).into(), |&long| long as i64);
-                    (words[0], Record { event: spool::small(words[1]), thread: *thread, parameter, time: words[2] })
+                    let parameter = words.get(3).map_or((raw::kind(words[1]) as i8).into(), |&long| long as i64);
+                    (words[0], Record { event: raw::small(words[1]), thread: *thread, parameter, time: words[2] })
                 }));
                 Ok(!records.is_empty())
             }

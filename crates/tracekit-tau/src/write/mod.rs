@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(crate) use copy::copy;
 use rustc_hash::FxHashSet;
-use tracekit_core::spool::{self, Slab, Spool};
+use tracekit_core::spool::raw::{self, Slab, Spool};
 use tracekit_core::staging::{Destination, OutputFile, Staging, Written};
 use tracekit_core::{Context, Findings, Result, ordered};
 
@@ -190,7 +190,7 @@ fn merged_trace(producer: &impl Producer, folder: &Path, context: &Context) -> R
             findings.merge(producer.produce(index, &mut |drafts| {
                 drafts.iter().try_for_each(|&Draft { entry, parameter, time }| {
                     latest = time.max(latest);
-                    writer.push(0, &[latest, spool::header(0, 5, id_of(entry)), index as u64, parameter as u64, time])
+                    writer.push(0, &[latest, raw::header(0, 5, id_of(entry)), index as u64, parameter as u64, time])
                 })
             })?);
         }
@@ -211,7 +211,7 @@ fn merged_trace(producer: &impl Producer, folder: &Path, context: &Context) -> R
             plan.iter().try_for_each(|plan| sorted.load(plan, slab))?;
             bytes.clear();
             for words in slab.records() {
-                let (event, thread) = (spool::small(words[1]), threads[words[2] as usize]);
+                let (event, thread) = (raw::small(words[1]), threads[words[2] as usize]);
                 bytes.extend_from_slice(&Record { event, thread, parameter: words[3] as i64, time: words[4] }.encode());
             }
             context.progress().advance(size_of_val(slab.words()) as u64)

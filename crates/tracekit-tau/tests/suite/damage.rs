@@ -9,7 +9,7 @@ use crate::support::{Folder, USUAL, files, one_rank, open, open_in, sample, time
 fn refusal(folder: &Folder) -> Error {
     let reader = open(&folder.path);
     reader.metadata().expect("metadata even of a damaged trace");
-    let read = reader.timeline(Detail::Everything).and_then(|timeline| tracekit_core::merge::by_time(&timeline));
+    let read = reader.timeline(Detail::EVERYTHING).and_then(|timeline| tracekit_core::merge::by_time(&timeline));
     read.map(drop).unwrap_err()
 }
 
@@ -24,7 +24,7 @@ fn assert_refused(folder: &Folder, code: Code, file: &str) {
 /// Also checks that a salvaged copy, in either form, is a sound trace with the same calls.
 fn salvaged(folder: &Folder) -> (Timeline, Facts) {
     let reader = open_in(&folder.path, &salvaging_context());
-    let salvaged = reader.timeline(Detail::Everything).unwrap();
+    let salvaged = reader.timeline(Detail::EVERYTHING).unwrap();
     let facts = Facts::of(&salvaged);
     for merged in [false, true] {
         let copy = Folder::new();
@@ -135,7 +135,7 @@ fn a_malformed_record_is_named_by_its_offset_and_skipped_alone() {
         folder.edit("tautrace.0.0.0.trc", |bytes| bytes[48..72].copy_from_slice(&bad));
         assert_refused(&folder, Code::MalformedRecord, "tautrace.0.0.0.trc");
         assert_eq!(refusal(&folder).place(), Some(Place::Byte(48)));
-        let facts = Facts::of(&open_in(&folder.path, &salvaging_context()).timeline(Detail::Calls).unwrap());
+        let facts = Facts::of(&open_in(&folder.path, &salvaging_context()).timeline(Detail::CALLS).unwrap());
         assert_eq!(facts.calls.iter().map(|call| (call.begin, call.end)).collect::<Vec<_>>(), [(1000, 3000)]);
     }
 }
@@ -165,7 +165,7 @@ proptest! {
     ) {
         let folder = Folder::copy_of("tau-limits");
         folder.edit(file, |bytes| changes.iter().for_each(|(at, byte)| *at.get_mut(bytes) = *byte));
-        let salvaged = open_in(&folder.path, &salvaging_context()).timeline(Detail::Everything).unwrap();
+        let salvaged = open_in(&folder.path, &salvaging_context()).timeline(Detail::EVERYTHING).unwrap();
         let output = Folder::new();
         tracekit_tau::write(&salvaged, &output.destination(), false).unwrap();
         let intact = |facts: &Facts| apart_from(1, facts).len();
@@ -177,6 +177,6 @@ proptest! {
 fn definitions_whose_lines_end_in_cr_alone_are_refused_for_that() {
     let folder = Folder::copy_of("tau-counters");
     folder.edit("events.0.edf", |text| text.iter_mut().filter(|byte| **byte == b'\n').for_each(|byte| *byte = b'\r'));
-    let error = open(&folder.path).timeline(Detail::Calls).err().unwrap();
+    let error = open(&folder.path).timeline(Detail::CALLS).err().unwrap();
     assert!(error.to_string().contains("CR alone"), "{error}");
 }

@@ -98,7 +98,7 @@ fn merging_and_unmerging_agree_with_tau_merge() {
         assert_eq!(times(&ours.path), times(&merged));
         let split = copied(&merged, false);
         assert_eq!(resolved(&split.path), resolved(&unmerged));
-        let facts = |folder| Facts::of(&open(folder).timeline(Detail::Everything).unwrap());
+        let facts = |folder| Facts::of(&open(folder).timeline(Detail::EVERYTHING).unwrap());
         assert_eq!(facts(&split.path), facts(&unmerged));
     }
 }

@@ -75,7 +75,7 @@ fn merging_and_the_layout_make_no_difference() {
     ];
     for (unmerged, merged) in forms {
         let spilled =
-            with_threads(3, || open_in(&sample(merged), &tiny_context()).timeline(Detail::Everything).unwrap());
+            with_threads(3, || open_in(&sample(merged), &tiny_context()).timeline(Detail::EVERYTHING).unwrap());
         assert_eq!(Facts::of(&spilled), Facts::of(&timeline(&sample(unmerged))), "{merged}");
         assert_eq!(spilled.definitions().hosts, ["vm"]);
     }
@@ -84,7 +84,7 @@ fn merging_and_the_layout_make_no_difference() {
 #[test]
 fn every_detail_has_the_same_calls() {
     let reader = open(&sample("tau-flush"));
-    let [calls, all] = [Detail::Calls, Detail::Everything].map(|detail| Facts::of(&reader.timeline(detail).unwrap()));
+    let [calls, all] = [Detail::CALLS, Detail::EVERYTHING].map(|detail| Facts::of(&reader.timeline(detail).unwrap()));
     assert_eq!(calls.calls, all.calls);
     assert!(calls.messages.is_empty() && calls.samples.is_empty());
 }
@@ -152,7 +152,7 @@ fn a_merged_file_of_any_name_finds_tau_edf() {
     fs::rename(folder.path.join("tau.trc"), folder.path.join("app.trc")).unwrap();
     for name in ["app.trc", "tau.edf"] {
         let reader = Reader::open(&folder.path.join(name), &Context::default()).unwrap();
-        assert_eq!(reader.timeline(Detail::Calls).unwrap().definitions().processes.len(), 4);
+        assert_eq!(reader.timeline(Detail::CALLS).unwrap().definitions().processes.len(), 4);
     }
 }
 

@@ -23,7 +23,7 @@ pub fn open(folder: &Path) -> Reader {
 }
 
 pub fn timeline(folder: &Path) -> Timeline {
-    open(folder).timeline(Detail::Everything).unwrap()
+    open(folder).timeline(Detail::EVERYTHING).unwrap()
 }
 
 /// The TAU files of a folder, by name.

@@ -1,0 +1,11 @@
+//! The crate's integration tests, in one binary so that they link once.
+
+mod audit;
+mod commands;
+mod inputs;
+mod profile;
+mod replay;
+mod report;
+mod robustness;
+mod selections;
+mod waits;

@@ -1,0 +1,90 @@
+//! Events as readers hand them over.
+
+use super::pack::{ENTER, LEAVE, POSTED, RECEIVE, SEND, STATE, unpack_transfer};
+use super::{Event, EventKind};
+use crate::spool::raw;
+use crate::{RegionId, Result};
+
+/// Consecutive events of one location.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Batch {
+    pub(crate) words: Vec<u64>,
+}
+
+impl Batch {
+    /// Small enough to stay in the first-level cache between a reader and its consumer.
+    const FULL_WORDS: usize = 2048;
+
+    #[inline(always)]
+    pub fn push(&mut self, time: u64, kind: EventKind<'_>) {
+        Event { time, kind }.pack(&mut self.words);
+    }
+
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = Event<'_>> {
+        Unpacked(&self.words)
+    }
+
+    /// Visits every event. With `visit` inlined, each common kind gets code of its own, in which nothing has to ask
+    /// for the kind again.
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(Event<'_>) -> Result<()>) -> Result<()> {
+        let mut words = self.words.as_slice();
+        while let &[time, header, ..] = words {
+            let (small, mut visit) = (
+                raw::small(header),
+                #[inline(always)]
+                |kind| visit(Event { time, kind }),
+            );
+            let length = match raw::kind(header) {
+                ENTER => visit(EventKind::Enter(RegionId(small))).map(|()| 2),
+                LEAVE => visit(EventKind::Leave(RegionId(small))).map(|()| 2),
+                SEND => visit(EventKind::Send(unpack_transfer(words))).map(|()| 7),
+                POSTED => visit(EventKind::ReceivePosted(words[2])).map(|()| 3),
+                RECEIVE => visit(EventKind::Receive(unpack_transfer(words))).map(|()| 7),
+                STATE => visit(EventKind::State(Some(small))).map(|()| 2),
+                _ => {
+                    let (event, length) = Event::unpack_first(words);
+                    visit(event.kind).map(|()| length)
+                }
+            };
+            words = &words[length?..];
+        }
+        Ok(())
+    }
+
+    /// The packed events.
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    /// A hint that a reader should hand the batch over. Larger ones are legal.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.words.len() >= Self::FULL_WORDS
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.words.clear();
+    }
+}
+
+struct Unpacked<'a>(&'a [u64]);
+
+impl<'a> Iterator for Unpacked<'a> {
+    type Item = Event<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Event<'a>> {
+        if self.0.len() < 2 {
+            return None;
+        }
+        let (event, length) = Event::unpack_first(self.0);
+        self.0 = &self.0[length..];
+        Some(event)
+    }
+}

@@ -1,0 +1,176 @@
+//! The spool's machinery, on records as words.
+//!
+//! A record is a run of 64-bit words: its key (usually a time), a [`header`], and a payload.
+//!
+//! Writers cut their records into sorted, packed pages, kept in memory up to the budget and then in one unlinked
+//! scratch file. Reading sweeps over the pages' key ranges and cuts them into slabs, which load independently, so they
+//! can be merged in parallel. Pages that are already in order are never sorted.
+
+mod cut;
+mod merge;
+mod pack;
+mod read;
+mod reader;
+mod sort;
+mod store;
+mod words;
+mod write;
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex};
+
+use cut::{Buffers, Shelf};
+pub use merge::Slab;
+pub use read::{SlabPlan, Slabs, Sorted};
+pub use reader::Reader;
+pub use sort::InOrder;
+pub use write::Writer;
+
+use crate::{Context, Result, ordered};
+
+/// The most partitions that a writer buffers at once. More would make the pages tiny, so they take a second pass.
+const FAN_OUT: usize = 1024;
+/// The most pages that may overlap one key. More would make slabs huge, so they are merged in groups first.
+const FAN_IN: usize = 512;
+
+/// The second word of a record of `length` words in all. `kind` and `small` are the caller's to use.
+#[inline(always)]
+pub const fn header(kind: u8, length: usize, small: u32) -> u64 {
+    kind as u64 | (length as u64) << 8 | (small as u64) << 32
+}
+
+#[inline(always)]
+pub const fn kind(header: u64) -> u8 {
+    header as u8
+}
+
+#[inline(always)]
+pub const fn length(header: u64) -> usize {
+    (header as u32 >> 8) as usize
+}
+
+#[inline(always)]
+pub const fn small(header: u64) -> u32 {
+    (header >> 32) as u32
+}
+
+/// The records in a run of words.
+#[derive(Clone)]
+pub struct Records<'a>(&'a [u64]);
+
+impl<'a> Records<'a> {
+    #[inline(always)]
+    pub fn new(words: &'a [u64]) -> Self {
+        Self(words)
+    }
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = &'a [u64];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a [u64]> {
+        let (record, rest) = self.0.split_at(length(*self.0.get(1)?));
+        self.0 = rest;
+        Some(record)
+    }
+}
+
+/// Sorted records of one partition, stored together.
+#[derive(Clone, Copy, Debug)]
+struct Page {
+    first: u64,
+    last: u64,
+    /// The writer's order, and the page's number within that writer.
+    sequence: (u64, u32),
+    partition: u32,
+    address: store::Address,
+    words: u32,
+    packed_bytes: u32,
+}
+
+/// A spool being written.
+pub struct Spool {
+    shelf: Arc<Shelf>,
+    /// Partitions that differ only in this many low bits share a bucket until the second pass.
+    shared_bits: u32,
+    /// How much a writer buffers, and how much if it has to cut its pages itself.
+    buffer_words: usize,
+    unaided_buffer_words: usize,
+    /// While there are fewer than threads, the other threads cut the pages.
+    writers: AtomicUsize,
+    /// What finished writers have left. Fresh memory costs a page fault for every 4 KiB.
+    spare_buffers: Mutex<Vec<Buffers>>,
+}
+
+impl Spool {
+    pub fn new(context: &Context, partitions: usize) -> Self {
+        let shared_bits = partitions.div_ceil(FAN_OUT).next_power_of_two().trailing_zeros();
+        Self::with_shared_bits(context, partitions, shared_bits)
+    }
+
+    fn with_shared_bits(context: &Context, partitions: usize, shared_bits: u32) -> Self {
+        let (shelf, buffer_words) = (Arc::new(Shelf::new(context, partitions)), context.buffer_bytes() / 8);
+        let (writers, spare_buffers) = Default::default();
+        Self { shelf, shared_bits, buffer_words, unaided_buffer_words: buffer_words, writers, spare_buffers }
+    }
+
+    /// Says that records come as that many streams, each nearly in order, such as one for each location. Few streams
+    /// need only small buffers, which stay in the cache. Output does not depend on it.
+    #[must_use]
+    pub fn for_streams(self, streams: usize) -> Self {
+        const CACHED_WORDS: usize = 16 << 10;
+        if streams > FAN_IN / 4 { self } else { Self { unaided_buffer_words: CACHED_WORDS, ..self } }
+    }
+
+    fn buckets(&self) -> usize {
+        self.shelf.partitions.div_ceil(1 << self.shared_bits)
+    }
+
+    /// A writer for one thread. No two writers to one partition may have the same `order`.
+    pub fn writer(&self, order: u64) -> Writer<'_> {
+        Writer::new(self, order, 0..self.buckets())
+    }
+
+    /// Ends the writing. Every writer must have been finished.
+    pub fn finish(self) -> Result<Sorted> {
+        let (partitions, shared_bits) = (self.shelf.partitions, self.shared_bits);
+        let mut sorted = self.seal();
+        while let overlap @ FAN_IN.. = sorted.deepest_overlap() {
+            sorted = merge_in_groups(sorted, (overlap / 64).clamp(16, FAN_IN / 2))?;
+        }
+        if shared_bits == 0 { Ok(sorted) } else { split_buckets(&sorted, partitions, shared_bits) }
+    }
+
+    fn seal(self) -> Sorted {
+        self.shelf.seal(self.buckets())
+    }
+}
+
+fn merge_in_groups(sorted: Sorted, runs: usize) -> Result<Sorted> {
+    let merged = Spool::with_shared_bits(sorted.context(), sorted.partitions(), 0);
+    let (groups, partition_of) = sorted.regroup(runs);
+    ordered::map(&Vec::from_iter(0..partition_of.len()), |&group| {
+        let partition = partition_of[group];
+        let mut writer = Writer::new(&merged, group as u64, partition..partition + 1);
+        groups.for_each(group, |record| writer.push_slice(partition, record))?;
+        writer.finish()
+    })?;
+    Ok(merged.seal())
+}
+
+fn split_buckets(buckets: &Sorted, partitions: usize, shared_bits: u32) -> Result<Sorted> {
+    let split = Spool::with_shared_bits(buckets.context(), partitions, 0);
+    ordered::map(&Vec::from_iter(0..buckets.partitions()), |&bucket| {
+        let mut writer = Writer::new(&split, 0, bucket << shared_bits..(bucket + 1) << shared_bits);
+        buckets.for_each(bucket, |tagged| {
+            let (record, partition) = tagged.split_at(tagged.len() - 1);
+            writer.push_with(partition[0] as usize, |words| {
+                words.extend_from_slice(&[record[0], record[1] - header(0, 1, 0)]);
+                words.extend_from_slice(&record[2..]);
+            })
+        })?;
+        writer.finish()
+    })?;
+    Ok(split.seal())
+}

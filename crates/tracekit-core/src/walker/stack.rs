@@ -1,0 +1,161 @@
+//! The open calls of one location, and what it is doing.
+
+use crate::{Activity, Definitions, Event, EventKind, LocationId, MpiCall, RegionId, RegionRole};
+
+/// An open call.
+#[derive(Clone, Copy, Debug)]
+pub struct Frame {
+    pub region: RegionId,
+    pub role: RegionRole,
+    /// What the location does while this call is the innermost, by calls alone.
+    pub activity: Activity,
+    pub begin: u64,
+    /// The time in the calls that it made and that have returned.
+    pub callees_ns: u64,
+    /// The depth of the innermost call that communicates, among this one and its callers; 0 if there is none.
+    communicating_depth: u32,
+}
+
+/// Follows the events of one location. Every answer holds from the last event observed on.
+///
+/// It is the part of a [`super::Walker`] that a consumer of calls alone needs.
+#[derive(Clone)]
+pub struct CallStack<'a> {
+    definitions: &'a Definitions,
+    frames: Vec<Frame>,
+    left: Frame,
+    outside_calls: Activity,
+    has_states: bool,
+    state: Option<u32>,
+    is_flushing: bool,
+    is_untraced: bool,
+}
+
+impl<'a> CallStack<'a> {
+    pub fn new(definitions: &'a Definitions, location: LocationId) -> Self {
+        let is_master = definitions.locations.get(location.index()).is_some_and(|location| location.is_master());
+        let outside_calls = if is_master { Activity::Computing } else { Activity::Idle };
+        let nothing = Frame {
+            region: RegionId(0),
+            role: RegionRole::Function,
+            activity: outside_calls,
+            begin: 0,
+            callees_ns: 0,
+            communicating_depth: 0,
+        };
+        Self {
+            definitions,
+            frames: Vec::new(),
+            left: nothing,
+            outside_calls,
+            has_states: definitions.has_states(),
+            state: None,
+            is_flushing: false,
+            is_untraced: false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn observe(&mut self, event: &Event<'_>) {
+        match event.kind {
+            EventKind::Enter(region) => self.enter(region, event.time),
+            EventKind::Leave(_) => self.leave(event.time),
+            EventKind::State(state) => self.state = state,
+            EventKind::Flush(begins) => self.is_flushing = begins,
+            EventKind::Tracing(is_on) => self.is_untraced = !is_on,
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, region: RegionId, begin: u64) {
+        let role = self.definitions.role(region);
+        let (outer, outer_depth) = match self.frames.last() {
+            Some(caller) => (caller.activity, caller.communicating_depth),
+            None => (self.outside_calls, 0),
+        };
+        let communicating_depth = if role.communicates() { self.frames.len() as u32 + 1 } else { outer_depth };
+        let activity = outer.entering(role);
+        self.frames.push(Frame { region, role, activity, begin, callees_ns: 0, communicating_depth });
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, time: u64) {
+        let Some(left) = self.frames.pop() else { return };
+        if let Some(caller) = self.frames.last_mut() {
+            caller.callees_ns += time - left.begin;
+        }
+        self.left = left;
+    }
+
+    /// The open calls, the outermost first.
+    #[inline(always)]
+    pub fn frames(&self) -> &[Frame] {
+        &self.frames
+    }
+
+    #[inline(always)]
+    pub fn innermost(&self) -> Option<&Frame> {
+        self.frames.last()
+    }
+
+    /// The call that the last leave ended. It is no longer among the frames.
+    #[inline(always)]
+    pub fn left(&self) -> &Frame {
+        &self.left
+    }
+
+    /// The innermost call that [communicates](RegionRole::communicates).
+    #[inline(always)]
+    pub fn communicating_call(&self) -> Option<&Frame> {
+        self.frames.get(self.communicating_depth().checked_sub(1)?)
+    }
+
+    /// How many frames reach up to [`CallStack::communicating_call`]; 0 if there is none.
+    #[inline(always)]
+    pub fn communicating_depth(&self) -> usize {
+        self.frames.last().map_or(0, |frame| frame.communicating_depth as usize)
+    }
+
+    /// What [`CallStack::communicating_call`] is, if it is MPI's.
+    #[inline(always)]
+    pub fn mpi_call(&self) -> Option<MpiCall> {
+        match self.communicating_call()?.role {
+            RegionRole::Mpi(call) => Some(call),
+            _ => None,
+        }
+    }
+
+    /// The recorded state.
+    #[inline(always)]
+    pub fn state(&self) -> Option<u32> {
+        self.state
+    }
+
+    pub fn is_flushing(&self) -> bool {
+        self.is_flushing
+    }
+
+    pub fn is_untraced(&self) -> bool {
+        self.is_untraced
+    }
+
+    /// What the location is doing, by its states if the trace has any, and by its calls.
+    #[inline(always)]
+    pub fn activity(&self) -> Activity {
+        let by_calls = self.activity_by_calls();
+        if self.has_states { by_calls.in_state(self.state) } else { by_calls }
+    }
+
+    /// As [`CallStack::activity`], whatever the states say.
+    #[inline(always)]
+    pub fn activity_by_calls(&self) -> Activity {
+        if self.is_flushing {
+            Activity::Flushing
+        } else if self.is_untraced {
+            Activity::Untraced
+        } else {
+            self.frames.last().map_or(self.outside_calls, |frame| frame.activity)
+        }
+    }
+}
