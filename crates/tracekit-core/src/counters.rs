@@ -1,0 +1,1 @@
+//! Reading hardware counters.
