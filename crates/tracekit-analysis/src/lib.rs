@@ -13,11 +13,8 @@ mod survey;
 mod waits;
 
 pub use clocks::synchronise_clocks;
-pub use messages::{MessageMatrix, PairTraffic, messages, messages_from_statistics};
-pub use profile::{
-    Profile, RankProfile, RegionProfile, StateProfile, profile, profile_by_rank, profile_by_rank_from_statistics,
-    profile_from_statistics,
-};
+pub use messages::{CollectiveTraffic, MessageMatrix, PairTraffic, messages, messages_from_statistics};
+pub use profile::*;
 pub use survey::Survey;
 pub use waits::*;
 

@@ -1,9 +1,16 @@
 //! Who sends how much to whom.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use tracekit_core::matcher::{Matcher, Outcome};
-use tracekit_core::{Finding, PairStatistics, Result, Statistics, Timeline};
+use tracekit_core::relations::messages::Outcome;
+use tracekit_core::relations::{Relations, Wanted};
+use tracekit_core::walker::{Step, Visitor, Walker};
+use tracekit_core::{
+    CollectiveOp, Definitions, EventKind, Finding, LocationId, OneSidedEvent, PairStatistics, Payload, RemoteOperation,
+    RemoteTransfer, Result, Statistics, Timeline,
+};
 
 use crate::{add, all_findings};
 
@@ -17,6 +24,10 @@ pub struct MessageMatrix {
     pub unmatched_sends: u64,
     /// Receives with no recorded send. They are not in `pairs`.
     pub unmatched_receives: u64,
+    /// The collectives by operation, in the order of their names. They are not in `pairs`.
+    pub collectives: Vec<CollectiveTraffic>,
+    /// What puts, gets and atomic operations moved, by the direction of the data. It is not in `pairs`.
+    pub one_sided: Vec<PairTraffic>,
     /// What was irregular in the trace.
     pub findings: Vec<Finding>,
 }
@@ -35,9 +46,25 @@ pub struct PairTraffic {
     pub bytes: u64,
 }
 
+/// All the ranks' parts in one kind of collective.
+#[derive(Clone, Debug, Eq, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct CollectiveTraffic {
+    /// Such as `allreduce`. A non-blocking one counts with its blocking twin.
+    pub operation: &'static str,
+    /// One for each rank that takes part, each time.
+    pub calls: u64,
+    /// The size of their send buffers.
+    pub bytes_sent: u64,
+    /// The size of their receive buffers.
+    pub bytes_received: u64,
+}
+
 /// Needs [`tracekit_core::Detail::COMMUNICATION`]. Takes memory for each pair of ranks that communicate.
 pub fn messages(timeline: &Timeline) -> Result<MessageMatrix> {
-    let (ends, mut findings) = Matcher::collect(timeline)?;
+    let definitions = timeline.definitions();
+    let (relations, others) = Relations::collect_with(timeline, Wanted::MESSAGES, |_| OtherTraffic::new(definitions))?;
+    let ends = &relations.messages;
     let joined = ends.map_receivers(|receivers| {
         let mut traffic = Traffic::default();
         let findings = ends.for_each(receivers, |outcome| {
@@ -47,8 +74,18 @@ pub fn messages(timeline: &Timeline) -> Result<MessageMatrix> {
         Ok((traffic, findings))
     })?;
     let (parts, join_findings): (Vec<_>, Vec<_>) = joined.into_iter().unzip();
+    let mut findings = relations.findings;
     findings.merge(join_findings.into_iter().collect());
-    Ok(MessageMatrix::new(parts, all_findings(timeline, findings)))
+
+    let mut other = OtherTraffic::new(definitions);
+    for part in others {
+        other.merge(part);
+    }
+    let mut matrix = MessageMatrix::new(parts, all_findings(timeline, findings));
+    matrix.collectives = other.collectives.into_values().collect();
+    matrix.collectives.sort_unstable_by_key(|row| row.operation);
+    matrix.one_sided = MessageMatrix::new(vec![other.one_sided], Vec::new()).pairs;
+    Ok(matrix)
 }
 
 /// The matrix that the producer stored.
@@ -101,6 +138,71 @@ impl MessageMatrix {
         let pair = |((sender, receiver), (messages, bytes))| PairTraffic { sender, receiver, messages, bytes };
         let mut pairs: Vec<_> = parts.into_iter().flat_map(|part| part.pairs).map(pair).collect();
         pairs.sort_unstable_by_key(|pair| (pair.sender, pair.receiver));
-        Self { pairs, unmatched_sends, unmatched_receives, findings }
+        Self { pairs, unmatched_sends, unmatched_receives, collectives: Vec::new(), one_sided: Vec::new(), findings }
+    }
+}
+
+/// Counts what moves between ranks without being a message.
+struct OtherTraffic<'a> {
+    definitions: &'a Definitions,
+    collectives: BTreeMap<CollectiveOp, CollectiveTraffic>,
+    one_sided: Traffic,
+}
+
+impl<'a> OtherTraffic<'a> {
+    fn new(definitions: &'a Definitions) -> Self {
+        Self { definitions, collectives: BTreeMap::new(), one_sided: Traffic::default() }
+    }
+
+    fn add_collectives(&mut self, operation: CollectiveOp, calls: u64, sizes: Payload) {
+        let none = CollectiveTraffic { operation: operation.name(), calls: 0, bytes_sent: 0, bytes_received: 0 };
+        let total = self.collectives.entry(operation).or_insert(none);
+        add(&mut total.calls, calls);
+        add(&mut total.bytes_sent, sizes.sent);
+        add(&mut total.bytes_received, sizes.received);
+    }
+
+    #[cold]
+    fn add_transfer(&mut self, location: LocationId, transfer: &RemoteTransfer) {
+        let origin = self.definitions.rank_of(location);
+        if transfer.operation != RemoteOperation::Get {
+            self.one_sided.add(origin, transfer.target, 1, transfer.sent);
+        }
+        if transfer.operation == RemoteOperation::Get || transfer.received > 0 {
+            self.one_sided.add(transfer.target, origin, 1, transfer.received);
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        for (operation, row) in other.collectives {
+            self.add_collectives(operation, row.calls, Payload { sent: row.bytes_sent, received: row.bytes_received });
+        }
+        for ((sender, receiver), (transfers, bytes)) in other.one_sided.pairs {
+            self.one_sided.add(sender, receiver, transfers, bytes);
+        }
+    }
+}
+
+impl Visitor for OtherTraffic<'_> {
+    type Output = Self;
+
+    fn begin_location(&mut self, _: LocationId) {}
+
+    #[inline(always)]
+    fn visit(&mut self, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
+        match &step.kind {
+            EventKind::Collective(collective) => self.add_collectives(collective.operation, 1, collective.payload),
+            EventKind::OneSided(OneSidedEvent::Transfer(transfer)) => self.add_transfer(walker.location(), transfer),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn end_location(&mut self, _: &Walker<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Self> {
+        Ok(self)
     }
 }

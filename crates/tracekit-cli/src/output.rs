@@ -64,14 +64,34 @@ pub(crate) fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
+    table_of(out, &headings, rows.into_iter().map(Vec::from))
+}
+
+/// As [`table`], where the columns depend on the trace.
+pub(crate) fn table_of(
+    out: &mut dyn Write,
+    headings: &[&str],
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> io::Result<()> {
     let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(headings.map(|heading| heading.trim_start_matches('<')));
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell).into_owned())));
+    table.load_style(comfy_table::presets::NOTHING);
+    table.set_header(headings.iter().map(|heading| heading.trim_start_matches('<')));
+    for row in rows {
+        table.add_row(row.iter().map(|cell| printable(cell)));
+    }
     for (column, heading) in table.column_iter_mut().zip(headings) {
         column.set_padding((0, 2));
         column.set_cell_alignment(if heading.starts_with('<') { CellAlignment::Left } else { CellAlignment::Right });
     }
     writeln!(out, "{}", table.trim_fmt())
+}
+
+/// Says how many `rows` (a plural noun) a table that shows `top` of them has left out.
+pub(crate) fn more_rows(out: &mut dyn Write, all: usize, top: usize, rows: &str) -> io::Result<()> {
+    match all.saturating_sub(top) {
+        0 => Ok(()),
+        more => writeln!(out, "and {} more {rows}; --top shows them", units::count(more as u64)),
+    }
 }
 
 /// Rows of numbers, and of names that went through [`csv_text`].

@@ -1,13 +1,16 @@
 //! Totals over a whole trace.
 
 use tracekit_analysis as analysis;
-pub use tracekit_analysis::{MessageMatrix, PairTraffic, Profile, RankProfile, RegionProfile, StateProfile};
+pub use tracekit_analysis::{
+    CollectiveTraffic, DeviceProfile, FileProfile, MessageMatrix, PairTraffic, PathProfile, Profile, ProfileOptions,
+    RankProfile, RegionProfile, SampleProfile, StateProfile, ThreadProfile,
+};
 use tracekit_core::Detail;
 
 use crate::{Result, Trace};
 
 impl Trace {
-    /// Time by region and state, and its spread across ranks.
+    /// Time by region, state, GPU and file, and its spread across ranks.
     ///
     /// An STF trace whose event files are missing answers from its stored statistics, with a finding.
     ///
@@ -22,10 +25,7 @@ impl Trace {
     /// # Ok::<(), tracekit::Error>(())
     /// ```
     pub fn profile(&self) -> Result<Profile> {
-        match self.statistics()? {
-            Some(statistics) => Ok(analysis::profile_from_statistics(&statistics)),
-            None => self.with_timeline(Detail::CALLS, analysis::profile),
-        }
+        self.profile_with(&ProfileOptions::new())
     }
 
     /// As [`Trace::profile`], with a row for each rank and region too. Those rows are all held in memory.
@@ -34,10 +34,26 @@ impl Trace {
     ///
     /// If the trace is damaged.
     pub fn profile_by_rank(&self) -> Result<Profile> {
-        match self.statistics()? {
-            Some(statistics) => Ok(analysis::profile_by_rank_from_statistics(&statistics)),
-            None => self.with_timeline(Detail::CALLS, analysis::profile_by_rank),
+        self.profile_with(&ProfileOptions::new().by_rank(true))
+    }
+
+    /// As [`Trace::profile`], with the further parts that `options` asks for.
+    ///
+    /// # Errors
+    ///
+    /// If the trace is damaged.
+    ///
+    /// ```
+    /// # let trace = tracekit::Trace::open(tracekit_testkit::testdata("otf2/made-ring"))?;
+    /// let profile = trace.profile_with(&tracekit::ProfileOptions::new().paths(true))?;
+    /// assert_eq!(profile.paths[1].path, ["main", "compute"]);
+    /// # Ok::<(), tracekit::Error>(())
+    /// ```
+    pub fn profile_with(&self, options: &ProfileOptions) -> Result<Profile> {
+        if let Some(statistics) = self.statistics()? {
+            return Ok(analysis::profile_from_statistics(&statistics, options));
         }
+        self.with_timeline(analysis::profile_detail(options), |timeline| analysis::profile_with(timeline, options))
     }
 
     /// Who sends how much to whom. Memory grows with the pairs of ranks that communicate.

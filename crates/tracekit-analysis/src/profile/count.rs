@@ -1,68 +1,165 @@
 //! The profile's loop over events.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tracekit_core::observer::Observer;
-use tracekit_core::{Batch, Definitions, EventKind, LocationId, RegionId, RegionStatistics, Result, Task};
+use tracekit_core::walker::CallStack;
+use tracekit_core::{
+    Batch, Definitions, Event, EventKind, LocationId, LocationKind, RegionId, Result, Task, ThreadEvent,
+};
 
-use super::{Spread, Spreads};
+use super::ProfileOptions;
+use super::files::{FileCounter, Files};
+use super::spread::{Tally, ThreadRow, Totals};
 use crate::add;
 
 /// What one task counted.
 #[derive(Default)]
 pub(crate) struct Counts {
-    /// Of the ranks that have no rows.
-    pub(super) spreads: Spreads,
-    /// Of ranks whose threads lie in several tasks, or of all if the profile is by rank.
-    pub(super) rows: Vec<RegionStatistics>,
-    pub(super) states: Vec<(u32, u64)>,
+    pub(super) whole_ranks: Tally,
+    /// The rows of ranks whose threads lie in several tasks.
+    pub(super) split_ranks: Vec<ThreadRow>,
+    pub(super) threads: u64,
+    pub(super) thread_ns: u64,
+    pub(super) states: BTreeMap<u32, u64>,
+    /// By innermost function.
+    pub(super) samples: BTreeMap<Option<RegionId>, u64>,
+    pub(super) files: Files,
 }
 
-/// One region on the current rank.
+impl Counts {
+    pub(super) fn merge(&mut self, other: Self) {
+        self.whole_ranks.merge(other.whole_ranks);
+        self.split_ranks.extend(other.split_ranks);
+        self.threads += other.threads;
+        add(&mut self.thread_ns, other.thread_ns);
+        for (state, time) in other.states {
+            add(self.states.entry(state).or_default(), time);
+        }
+        for (function, count) in other.samples {
+            add(self.samples.entry(function).or_default(), count);
+        }
+        self.files.merge(other.files);
+    }
+}
+
+/// One region on the current location.
 #[derive(Clone, Copy, Default)]
 struct Slot {
-    calls: u64,
-    inclusive_ns: u64,
-    exclusive_ns: u64,
-    open_calls: u64,
+    totals: Totals,
+    open_calls: u32,
+    is_used: bool,
 }
 
-struct Frame {
-    entered: u64,
-    /// The caller's `in_callees` before this call.
-    in_earlier_calls: u64,
-}
-
+/// Counts regions, states, samples and files.
 pub(crate) struct Counter<'a> {
     definitions: &'a Definitions,
     locations: Range<u32>,
-    by_rank: bool,
+    options: ProfileOptions,
     location: LocationId,
+    stack: CallStack<'a>,
     slots: Vec<Slot>,
-    /// The slots in use, so that a rank costs nothing for regions that it never enters.
-    entered: Vec<RegionId>,
-    stack: Vec<Frame>,
-    /// The time in the finished callees of the innermost call.
-    in_callees: u64,
-    latest: u64,
+    /// The slots in use, so that a location costs nothing for regions that it never enters.
+    used: Vec<RegionId>,
+    /// How many of the next enters go on with the calls of a task.
+    resumed_calls: u32,
+    first_time: Option<u64>,
+    latest_time: u64,
     states: States,
+    files: FileCounter,
+    /// Of the current rank's locations so far.
+    rows: Vec<ThreadRow>,
     counts: Counts,
 }
 
 impl<'a> Counter<'a> {
     pub(crate) fn new(definitions: &'a Definitions, task: &Task, by_rank: bool) -> Self {
+        Self::with_options(definitions, task, ProfileOptions::new().by_rank(by_rank))
+    }
+
+    pub(super) fn with_options(definitions: &'a Definitions, task: &Task, options: ProfileOptions) -> Self {
         Self {
             definitions,
             locations: task.locations.clone(),
-            by_rank,
+            options,
             location: LocationId(0),
+            stack: CallStack::new(definitions, LocationId(0)),
             slots: vec![Slot::default(); definitions.regions.len()],
-            entered: Vec::new(),
-            stack: Vec::new(),
-            in_callees: 0,
-            latest: 0,
+            used: Vec::new(),
+            resumed_calls: 0,
+            first_time: None,
+            latest_time: 0,
             states: States { times: definitions.states.keys().map(|&state| (state, 0)).collect(), open: None },
+            files: FileCounter::default(),
+            rows: Vec::new(),
             counts: Counts::default(),
+        }
+    }
+
+    #[inline(always)]
+    fn count(&mut self, event: Event<'_>) {
+        self.latest_time = event.time;
+        self.stack.observe(&event);
+        match event.kind {
+            EventKind::Enter(region) => self.enter(region),
+            EventKind::Leave(region) => self.leave(region, event.time),
+            EventKind::State(state) => self.states.change(event.time, state),
+            EventKind::Thread(ThreadEvent::TaskResume { calls, .. }) => self.resumed_calls = calls,
+            EventKind::File(access) => self.files.access(&access, &self.stack),
+            EventKind::StackSample(sample) => self.sample(sample.iter().next().map(|entry| entry.function)),
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, region: RegionId) {
+        let slot = &mut self.slots[region.index()];
+        if !slot.is_used {
+            slot.is_used = true;
+            self.used.push(region);
+        }
+        slot.open_calls += 1;
+        if self.resumed_calls == 0 {
+            slot.totals.calls += 1;
+        } else {
+            self.resumed_calls -= 1;
+        }
+    }
+
+    /// One location's times cannot overflow, so they need no saturation.
+    #[inline(always)]
+    fn leave(&mut self, region: RegionId, time: u64) {
+        let call = self.stack.left();
+        let duration = time - call.begin;
+        let slot = &mut self.slots[region.index()];
+        slot.open_calls -= 1;
+        slot.totals.exclusive_ns += duration - call.callees_ns;
+        if slot.open_calls == 0 {
+            slot.totals.inclusive_ns += duration;
+        }
+        if self.files.has_open_calls() {
+            self.files.leave(duration, &self.stack);
+        }
+    }
+
+    #[cold]
+    fn sample(&mut self, function: Option<RegionId>) {
+        *self.counts.samples.entry(function).or_default() += 1;
+    }
+
+    fn count_thread_time(&mut self, in_calls_ns: u64) {
+        let location = &self.definitions.locations[self.location.index()];
+        let Some(first_time) = self.first_time.take() else { return };
+        if location.kind != LocationKind::Thread {
+            return;
+        }
+        // An overflow location is no thread, but its calls are among those that the shares divide.
+        if location.is_overflow {
+            add(&mut self.counts.thread_ns, in_calls_ns);
+        } else {
+            self.counts.threads += 1;
+            add(&mut self.counts.thread_ns, self.latest_time - first_time);
         }
     }
 }
@@ -71,62 +168,49 @@ impl Observer for Counter<'_> {
     type Output = Counts;
 
     fn begin_location(&mut self, location: LocationId) {
-        (self.location, self.in_callees) = (location, 0);
+        self.location = location;
+        self.stack = CallStack::new(self.definitions, location);
+        self.resumed_calls = 0;
     }
 
     fn observe(&mut self, batch: &Batch) -> Result<()> {
-        let (slots, mut in_callees, mut latest) = (&mut self.slots[..], self.in_callees, self.latest);
-        for event in batch.iter() {
-            latest = event.time;
-            match event.kind {
-                EventKind::Enter(region) => {
-                    let slot = &mut slots[region.index()];
-                    if slot.calls == 0 {
-                        self.entered.push(region);
-                    }
-                    slot.calls += 1;
-                    slot.open_calls += 1;
-                    self.stack.push(Frame { entered: event.time, in_earlier_calls: in_callees });
-                    in_callees = 0;
-                }
-                EventKind::Leave(region) => {
-                    let Some(frame) = self.stack.pop() else { continue };
-                    let (slot, duration) = (&mut slots[region.index()], event.time - frame.entered);
-                    slot.open_calls -= 1;
-                    add(&mut slot.inclusive_ns, if slot.open_calls == 0 { duration } else { 0 });
-                    add(&mut slot.exclusive_ns, duration - in_callees);
-                    in_callees = frame.in_earlier_calls + duration;
-                }
-                EventKind::State(state) => self.states.change(event.time, state),
-                _ => {}
-            }
+        if self.first_time.is_none() {
+            self.first_time = batch.iter().next().map(|event| event.time);
         }
-        (self.in_callees, self.latest) = (in_callees, latest);
-        Ok(())
+        batch.for_each(
+            #[inline(always)]
+            |event| {
+                self.count(event);
+                Ok(())
+            },
+        )
     }
 
     fn end_location(&mut self) -> Result<()> {
-        self.states.change(self.latest, None);
+        self.states.change(self.latest_time, None);
+        let mut in_calls_ns = 0;
+        for region in self.used.drain(..) {
+            let totals = std::mem::take(&mut self.slots[region.index()]).totals;
+            in_calls_ns += totals.exclusive_ns;
+            self.rows.push(ThreadRow { location: self.location, region, totals });
+        }
+        self.count_thread_time(in_calls_ns);
+
         let rank = self.definitions.rank_of(self.location);
         let threads = &self.definitions.processes[rank as usize].locations;
-        if self.location.0 + 1 < threads.end.min(self.locations.end) {
-            return Ok(());
-        }
         let is_whole = self.locations.start <= threads.start && threads.end <= self.locations.end;
-        for region in self.entered.drain(..) {
-            let Slot { calls, inclusive_ns, exclusive_ns, .. } = std::mem::take(&mut self.slots[region.index()]);
-            let row = RegionStatistics { rank, region, calls, inclusive_ns, exclusive_ns };
-            if is_whole && !self.by_rank {
-                self.counts.spreads.add(region, Spread::of_rank(&row));
-            } else {
-                self.counts.rows.push(row);
-            }
+        if !is_whole {
+            self.counts.split_ranks.append(&mut self.rows);
+        } else if self.location.0 + 1 == threads.end {
+            self.counts.whole_ranks.add_rank(self.definitions, &mut self.rows, self.options);
+            self.rows.clear();
         }
         Ok(())
     }
 
     fn finish(self) -> Result<Counts> {
-        Ok(Counts { states: self.states.times.into_iter().filter(|&(_, time)| time > 0).collect(), ..self.counts })
+        let states = self.states.times.into_iter().filter(|&(_, time)| time > 0).collect();
+        Ok(Counts { states, files: self.files.finish(), ..self.counts })
     }
 }
 

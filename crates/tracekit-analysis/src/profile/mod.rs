@@ -1,15 +1,27 @@
-//! Time by region and by state.
+//! Where the time went: by region, state, call path, device and file.
 
 mod count;
+mod devices;
+mod files;
+mod paths;
+mod rows;
+mod spread;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 pub(crate) use count::{Counter, Counts};
+pub use devices::{DeviceProfile, devices};
+pub use files::FileProfile;
+pub use paths::{PathProfile, PathTime, path_times};
+pub use rows::{RankProfile, RegionProfile, SampleProfile, StateProfile, ThreadProfile};
 use serde::Serialize;
 use tracekit_core::observer::scan;
-use tracekit_core::{Definitions, Finding, Findings, RegionId, RegionStatistics, Result, Statistics, Timeline};
+use tracekit_core::paths::CallPaths;
+use tracekit_core::{Definitions, Detail, Finding, Findings, RegionId, Result, Statistics, Task, Timeline};
 
+use self::paths::PathCounter;
+use self::spread::{Tally, ThreadRow, Totals};
 use crate::{add, all_findings};
 
 /// Where the time went, summed over every thread of the selected ranks.
@@ -18,195 +30,173 @@ use crate::{add, all_findings};
 pub struct Profile {
     /// How many ranks were selected.
     pub ranks: u64,
+    /// How many CPU threads have events.
+    pub threads: u64,
+    /// The time of those threads, each from its first event to its last. It includes the time outside any region.
+    pub thread_ns: u64,
     /// Every region that was entered, the one with the most exclusive time first.
     pub regions: Vec<RegionProfile>,
+    /// As `regions`, without GPU streams. Empty for a trace that has none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub host_regions: Vec<RegionProfile>,
+    /// As `regions`, for the kernels and copies on GPU streams alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub device_regions: Vec<RegionProfile>,
     /// Every state that took time, the longest first. Empty for a format without states.
     pub states: Vec<StateProfile>,
+    /// Each GPU of each rank.
+    pub devices: Vec<DeviceProfile>,
+    /// The functions that sampling found running, the most frequent first.
+    pub samples: Vec<SampleProfile>,
+    /// The files that were used, the one with the most time first.
+    pub files: Vec<FileProfile>,
     /// Each rank's regions, by rank and then by falling exclusive time. Empty unless it was asked for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub by_rank: Vec<RankProfile>,
+    /// As `by_rank`, for each thread and stream. Empty unless it was asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub by_thread: Vec<ThreadProfile>,
+    /// The hosts' call tree and then the devices', depth first and the longest first. Empty unless it was asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<PathProfile>,
     /// What was irregular in the trace.
     pub findings: Vec<Finding>,
 }
 
-/// The totals of one region, and their spread across ranks.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct RegionProfile {
-    /// The producer's name for the region.
-    pub name: String,
-    /// How often it was entered, recursive calls included.
-    pub calls: u64,
-    /// The time in it and in what it called. A recursive call adds nothing to its outermost one.
-    pub inclusive_ns: u64,
-    /// The time during which it was the innermost region.
-    pub exclusive_ns: u64,
-    /// The least exclusive time of a rank: 0 if some rank never entered it.
-    pub min_exclusive_ns: u64,
-    /// The mean exclusive time of a rank, rounded down.
-    pub mean_exclusive_ns: u64,
-    /// The greatest exclusive time of a rank.
-    pub max_exclusive_ns: u64,
-    /// The lowest rank that has the greatest exclusive time.
-    pub max_rank: u32,
+/// The parts of a [`Profile`] that cost more time or memory. By default it has none of them.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[must_use]
+pub struct ProfileOptions {
+    by_rank: bool,
+    by_thread: bool,
+    paths: bool,
 }
 
-/// The time in one of Paraver's states.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct StateProfile {
-    /// The state's number in the trace.
-    pub value: u32,
-    /// Its name.
-    pub name: String,
-    /// The time in it.
-    pub time_ns: u64,
+impl ProfileOptions {
+    /// None of the optional parts.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Fills [`Profile::by_rank`], which takes memory for each region of each rank.
+    pub fn by_rank(self, by_rank: bool) -> Self {
+        Self { by_rank, ..self }
+    }
+
+    /// Fills [`Profile::by_thread`], which takes memory for each region of each thread.
+    pub fn by_thread(self, by_thread: bool) -> Self {
+        Self { by_thread, ..self }
+    }
+
+    /// Fills [`Profile::paths`], which takes memory for the call tree.
+    pub fn paths(self, paths: bool) -> Self {
+        Self { paths, ..self }
+    }
 }
 
-/// The totals of one region on one rank, summed over its threads.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct RankProfile {
-    /// The world rank.
-    pub rank: u32,
-    /// The region's name.
-    pub name: String,
-    /// As [`RegionProfile::calls`].
-    pub calls: u64,
-    /// As [`RegionProfile::inclusive_ns`].
-    pub inclusive_ns: u64,
-    /// As [`RegionProfile::exclusive_ns`].
-    pub exclusive_ns: u64,
+/// The events that [`profile_with`] needs.
+pub fn profile_detail(options: &ProfileOptions) -> Detail {
+    let mut detail = Detail::THREADS | Detail::FILES | Detail::STACKS;
+    if options.paths {
+        detail = detail | tracekit_core::paths::DETAIL;
+    }
+    detail
 }
 
-/// Needs [`tracekit_core::Detail::CALLS`].
+/// As [`profile_with`], with none of the optional parts.
 pub fn profile(timeline: &Timeline) -> Result<Profile> {
-    from_events(timeline, false)
+    profile_with(timeline, &ProfileOptions::new())
 }
 
-/// As [`profile`], with [`Profile::by_rank`], which takes memory for each region of each rank.
-pub fn profile_by_rank(timeline: &Timeline) -> Result<Profile> {
-    from_events(timeline, true)
-}
-
-/// The profile that the producer stored.
-pub fn profile_from_statistics(statistics: &Statistics) -> Profile {
-    from_statistics(statistics, false)
-}
-
-/// As [`profile_from_statistics`], with [`Profile::by_rank`].
-pub fn profile_by_rank_from_statistics(statistics: &Statistics) -> Profile {
-    from_statistics(statistics, true)
-}
-
-fn from_events(timeline: &Timeline, by_rank: bool) -> Result<Profile> {
+/// Needs [`profile_detail`].
+pub fn profile_with(timeline: &Timeline, options: &ProfileOptions) -> Result<Profile> {
     let definitions = timeline.definitions();
-    let counts = scan(timeline, "profiling", |_| true, |task| Counter::new(definitions, task, by_rank))?;
-    Ok(Profile::new(definitions, counts, by_rank, all_findings(timeline, Findings::default())))
+    let call_paths = options.paths.then(|| CallPaths::new(timeline)).transpose()?;
+    let observers = |task: &Task| {
+        let by_path = call_paths.as_ref().map(|paths| PathCounter::by_side(definitions, paths));
+        (Counter::with_options(definitions, task, *options), by_path)
+    };
+    let (counts, path_counts): (Vec<_>, Vec<_>) = scan(timeline, "profiling", |_| true, observers)?.into_iter().unzip();
+
+    let mut profile = Profile::from_counts(definitions, counts, *options);
+    let mut findings = Findings::default();
+    profile.devices = devices(timeline)?;
+    if let Some(call_paths) = &call_paths {
+        profile.paths = paths::describe(&call_paths.tree(), path_counts.into_iter().flatten());
+        findings.merge(call_paths.findings());
+    }
+    profile.findings = all_findings(timeline, findings);
+    Ok(profile)
 }
 
-fn from_statistics(statistics: &Statistics, by_rank: bool) -> Profile {
+/// The profile that the producer stored. It has no call paths, and takes each rank for one thread.
+pub fn profile_from_statistics(statistics: &Statistics, options: &ProfileOptions) -> Profile {
     let definitions = &statistics.definitions;
-    let is_selected = |rank: u32| definitions.processes.get(rank as usize).is_some_and(|process| process.selected);
-    let was_entered = |row: &RegionStatistics| row.calls > 0 || row.inclusive_ns > 0;
-    let rows = statistics.regions.iter().copied().filter(|row| is_selected(row.rank) && was_entered(row)).collect();
-    let counts = Counts { rows, ..Counts::default() };
-    Profile::new(definitions, vec![counts], by_rank, statistics.findings.list(definitions))
-}
-
-/// One region's totals over the ranks that entered it.
-#[derive(Clone, Copy)]
-struct Spread {
-    calls: u64,
-    inclusive_ns: u64,
-    exclusive_ns: u64,
-    ranks: u64,
-    least: u64,
-    greatest: (u64, Reverse<u32>),
-}
-
-impl Spread {
-    fn of_rank(row: &RegionStatistics) -> Self {
-        let RegionStatistics { rank, calls, inclusive_ns, exclusive_ns, .. } = *row;
-        let greatest = (exclusive_ns, Reverse(rank));
-        Self { calls, inclusive_ns, exclusive_ns, ranks: 1, least: exclusive_ns, greatest }
+    let mut counts = Counts::default();
+    for row in statistics.regions.iter().filter(|row| row.calls > 0 || row.inclusive_ns > 0) {
+        let Some(process) = definitions.processes.get(row.rank as usize).filter(|process| process.selected) else {
+            continue;
+        };
+        let totals = Totals { calls: row.calls, inclusive_ns: row.inclusive_ns, exclusive_ns: row.exclusive_ns };
+        counts.split_ranks.push(ThreadRow { location: process.master(), region: row.region, totals });
+        add(&mut counts.thread_ns, row.exclusive_ns);
     }
-
-    fn merge(&mut self, other: &Self) {
-        add(&mut self.calls, other.calls);
-        add(&mut self.inclusive_ns, other.inclusive_ns);
-        add(&mut self.exclusive_ns, other.exclusive_ns);
-        self.ranks += other.ranks;
-        self.least = self.least.min(other.least);
-        self.greatest = self.greatest.max(other.greatest);
-    }
-
-    fn describe(&self, name: &str, ranks: u64) -> RegionProfile {
-        RegionProfile {
-            name: name.to_owned(),
-            calls: self.calls,
-            inclusive_ns: self.inclusive_ns,
-            exclusive_ns: self.exclusive_ns,
-            min_exclusive_ns: if self.ranks < ranks { 0 } else { self.least },
-            mean_exclusive_ns: self.exclusive_ns / ranks.max(1),
-            max_exclusive_ns: self.greatest.0,
-            max_rank: self.greatest.1.0,
-        }
-    }
-}
-
-#[derive(Default)]
-struct Spreads(rustc_hash::FxHashMap<RegionId, Spread>);
-
-impl Spreads {
-    fn add(&mut self, region: RegionId, spread: Spread) {
-        self.0.entry(region).and_modify(|total| total.merge(&spread)).or_insert(spread);
-    }
+    counts.threads = definitions.selected_ranks().count() as u64;
+    let findings = statistics.findings.list(definitions);
+    Profile { findings, ..Profile::from_counts(definitions, vec![counts], *options) }
 }
 
 impl Profile {
+    /// What [`Counter`]s found. It lacks devices, which need a sweep of their own.
     pub(crate) fn new(definitions: &Definitions, parts: Vec<Counts>, by_rank: bool, findings: Vec<Finding>) -> Self {
-        let (mut spreads, mut rows, mut state_times) = (Spreads::default(), Vec::new(), BTreeMap::new());
+        Self { findings, ..Self::from_counts(definitions, parts, ProfileOptions::new().by_rank(by_rank)) }
+    }
+
+    fn from_counts(definitions: &Definitions, parts: Vec<Counts>, options: ProfileOptions) -> Self {
+        let mut counts = Counts::default();
         for part in parts {
-            part.spreads.0.into_iter().for_each(|(region, spread)| spreads.add(region, spread));
-            rows.extend(part.rows);
-            part.states.into_iter().for_each(|(state, time)| add(state_times.entry(state).or_default(), time));
+            counts.merge(part);
         }
-        combine_threads(&mut rows);
-        rows.iter().for_each(|row| spreads.add(row.region, Spread::of_rank(row)));
+        let mut tally: Tally = counts.whole_ranks;
+        let rank_of = |row: &ThreadRow| definitions.rank_of(row.location);
+        counts.split_ranks.sort_unstable_by_key(rank_of);
+        for rows in counts.split_ranks.chunk_by_mut(|a, b| rank_of(a) == rank_of(b)) {
+            tally.add_rank(definitions, rows, options);
+        }
 
-        let name = |region: RegionId| definitions.regions[region.index()].name.as_str();
-        let ranks = definitions.selected_ranks().count() as u64;
-        let mut regions: Vec<_> = spreads.0.iter().map(|(&id, spread)| spread.describe(name(id), ranks)).collect();
-        regions.sort_unstable_by(|a, b| (b.exclusive_ns, &a.name).cmp(&(a.exclusive_ns, &b.name)));
-
-        let state = |(value, time_ns)| StateProfile { value, name: definitions.states[&value].clone(), time_ns };
-        let mut states: Vec<_> = state_times.into_iter().map(state).collect();
-        states.sort_by_key(|state| Reverse(state.time_ns));
-
-        rows.retain(|_| by_rank);
-        rows.sort_unstable_by_key(|row| (row.rank, Reverse(row.exclusive_ns), name(row.region)));
-        let rank_profile = |RegionStatistics { rank, region, calls, inclusive_ns, exclusive_ns }| RankProfile {
-            rank,
-            name: name(region).to_owned(),
-            calls,
-            inclusive_ns,
-            exclusive_ns,
-        };
-        Self { ranks, regions, states, by_rank: rows.into_iter().map(rank_profile).collect(), findings }
+        let has_streams = definitions.locations.iter().any(|location| location.device.is_some());
+        Self {
+            ranks: definitions.selected_ranks().count() as u64,
+            threads: counts.threads,
+            thread_ns: counts.thread_ns,
+            regions: tally.regions(definitions),
+            host_regions: if has_streams { tally.host_regions(definitions) } else { Vec::new() },
+            device_regions: tally.device_regions(definitions),
+            states: describe_states(definitions, counts.states),
+            devices: Vec::new(),
+            samples: describe_samples(definitions, counts.samples),
+            files: counts.files.describe(definitions),
+            by_rank: tally.by_rank(definitions),
+            by_thread: tally.by_thread(definitions),
+            paths: Vec::new(),
+            findings: Vec::new(),
+        }
     }
 }
 
-/// Leaves one row for each rank and region.
-fn combine_threads(rows: &mut Vec<RegionStatistics>) {
-    rows.sort_unstable_by_key(|row| (row.rank, row.region));
-    rows.dedup_by(|row, kept| {
-        let same = (row.rank, row.region) == (kept.rank, kept.region);
-        if same {
-            add(&mut kept.calls, row.calls);
-            add(&mut kept.inclusive_ns, row.inclusive_ns);
-            add(&mut kept.exclusive_ns, row.exclusive_ns);
-        }
-        same
-    });
+fn describe_states(definitions: &Definitions, times: BTreeMap<u32, u64>) -> Vec<StateProfile> {
+    let describe = |(value, time_ns)| StateProfile { value, name: definitions.states[&value].clone(), time_ns };
+    let mut states: Vec<_> = times.into_iter().map(describe).collect();
+    states.sort_by_key(|state| Reverse(state.time_ns));
+    states
+}
+
+fn describe_samples(definitions: &Definitions, counts: BTreeMap<Option<RegionId>, u64>) -> Vec<SampleProfile> {
+    let describe = |(function, count): (Option<RegionId>, u64)| {
+        let name = function.map_or("(unknown function)", |function| &definitions.regions[function.index()].name);
+        SampleProfile { name: name.to_owned(), count }
+    };
+    let mut samples: Vec<_> = counts.into_iter().map(describe).collect();
+    samples.sort_unstable_by(|a, b| b.count.cmp(&a.count).then_with(|| a.name.cmp(&b.name)));
+    samples
 }

@@ -1,10 +1,14 @@
 use proptest::prelude::*;
 use tracekit_analysis::{
-    Profile, messages, messages_from_statistics, profile, profile_by_rank, profile_from_statistics,
+    Profile, ProfileOptions, messages, messages_from_statistics, profile, profile_from_statistics, profile_with,
 };
 use tracekit_core::select::Selection;
-use tracekit_core::{Detail, PairStatistics, RegionStatistics, Result, Statistics};
+use tracekit_core::{Detail, PairStatistics, RegionStatistics, Result, Statistics, Timeline};
 use tracekit_testkit::{Script, Shape, proptest_config, tiny_context, valid_trace, with_threads};
+
+fn profile_by_rank(timeline: &Timeline) -> Result<Profile> {
+    profile_with(timeline, &ProfileOptions::new().by_rank(true))
+}
 
 fn totals(profile: &Profile) -> Vec<(&str, u64, u64, u64)> {
     profile.regions.iter().map(|row| (&*row.name, row.calls, row.inclusive_ns, row.exclusive_ns)).collect()
@@ -83,7 +87,7 @@ fn stored_statistics_are_summed_like_events() {
     let pair = PairStatistics { sender: 1, receiver: 0, messages: 3, bytes: 10 };
     let regions = vec![row(1, 10), row(0, 25), row(1, 20)];
     let statistics = Statistics { definitions, regions, pairs: vec![pair, pair], ..Statistics::default() };
-    let profile = profile_from_statistics(&statistics);
+    let profile = profile_from_statistics(&statistics, &ProfileOptions::new());
     assert_eq!((totals(&profile), spread(&profile, "f")), (vec![("f", 6, 150, 55)], (25, 27, 30, 1)));
     let pairs = messages_from_statistics(&statistics).pairs;
     assert_eq!(pairs.iter().map(|p| (p.sender, p.messages, p.bytes)).collect::<Vec<_>>(), [(1, 6, 20)]);

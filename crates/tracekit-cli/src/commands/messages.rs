@@ -6,7 +6,7 @@ use tracekit::{MessageMatrix, PairTraffic, Trace};
 
 use crate::failure::Result;
 use crate::flags::{Common, TRACE_HELP};
-use crate::output::{csv, table};
+use crate::output::{csv, more_rows, table};
 use crate::units::{count, size};
 
 /// Show who sends how much to whom
@@ -30,7 +30,8 @@ impl Args {
         let matrix = self.common.with_trace(&self.trace, Trace::message_matrix)?;
         self.common.print(&matrix, &matrix.findings, |out| {
             if !self.csv {
-                return heaviest(&matrix, self.top, out);
+                heaviest(&matrix, self.top, out)?;
+                return other_traffic(&matrix, out);
             }
             let row = |pair: &PairTraffic| [pair.sender.into(), pair.receiver.into(), pair.messages, pair.bytes];
             let rows = matrix.pairs.iter().map(|pair| row(pair).map(|number| number.to_string()));
@@ -49,16 +50,33 @@ fn heaviest(matrix: &MessageMatrix, top: usize, out: &mut dyn Write) -> io::Resu
     if !pairs.is_empty() {
         table(out, ["sender", "receiver", "messages", "total", "mean size"], rows)?;
     }
-    if pairs.len() > top {
-        writeln!(out, "and {} more pairs; --top shows them", count((pairs.len() - top) as u64))?;
-    }
-    let total = |of: fn(&PairTraffic) -> u64| matrix.pairs.iter().map(of).fold(0, u64::saturating_add);
+    more_rows(out, pairs.len(), top, "pairs")?;
     writeln!(
         out,
         "{} messages, {} in all; {} unmatched sends, {} unmatched receives",
-        count(total(|pair| pair.messages)),
-        size(total(|pair| pair.bytes)),
+        count(total(&matrix.pairs, |pair| pair.messages)),
+        size(total(&matrix.pairs, |pair| pair.bytes)),
         count(matrix.unmatched_sends),
         count(matrix.unmatched_receives),
     )
+}
+
+/// A run with few messages may still communicate much.
+fn other_traffic(matrix: &MessageMatrix, out: &mut dyn Write) -> io::Result<()> {
+    if !matrix.one_sided.is_empty() {
+        let transfers = count(total(&matrix.one_sided, |pair| pair.messages));
+        let bytes = size(total(&matrix.one_sided, |pair| pair.bytes));
+        writeln!(out, "Not among them: {transfers} one-sided transfers, {bytes} in all; --json lists their pairs")?;
+    }
+    if matrix.collectives.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\nCollectives are not among the messages. Summed over the ranks that take part:")?;
+    let rows = (matrix.collectives.iter())
+        .map(|row| [count(row.calls), size(row.bytes_sent), size(row.bytes_received), row.operation.to_owned()]);
+    table(out, ["calls", "sent", "received", "<collective"], rows)
+}
+
+fn total(pairs: &[PairTraffic], of: fn(&PairTraffic) -> u64) -> u64 {
+    pairs.iter().map(of).fold(0, u64::saturating_add)
 }
