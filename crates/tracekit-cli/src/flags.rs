@@ -30,6 +30,15 @@ pub(crate) struct Common {
     /// Keep only these world ranks, such as 0-3,8
     #[arg(long, value_parser = units::parse_ranks, value_delimiter = ',', help_heading = "Input")]
     ranks: Vec<Range<u32>>,
+    /// Keep the time from this region's first entry to its last exit
+    #[arg(long, value_name = "REGION", help_heading = "Input")]
+    within: Option<String>,
+    /// Keep these iterations, as the command `iterations` counts them: all, 3 or 2-5
+    #[arg(long, value_name = "WHICH", value_parser = parse_iterations, help_heading = "Input")]
+    iterations: Option<Iterations>,
+    /// Start the selection at time 0, and number its ranks from 0
+    #[arg(long, help_heading = "Input")]
+    rebase: bool,
     /// Use what is readable of a damaged or incomplete trace
     #[arg(long, help_heading = "Input")]
     pub(crate) salvage: bool,
@@ -46,6 +55,20 @@ pub(crate) struct Common {
     /// Folder for intermediate data [default: the output's folder, or else the system's temporary folder]
     #[arg(long, value_name = "DIR", help_heading = "Resources")]
     scratch: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+enum Iterations {
+    All,
+    Some(Range<usize>),
+}
+
+fn parse_iterations(text: &str) -> std::result::Result<Iterations, &'static str> {
+    if text.trim().eq_ignore_ascii_case("all") {
+        return Ok(Iterations::All);
+    }
+    let range = units::parse_ranks(text).map_err(|_| "expected all, an iteration such as 3, or a range such as 2-5")?;
+    Ok(Iterations::Some(range.start as usize..range.end as usize))
 }
 
 /// Opens traces as the flags say.
@@ -75,6 +98,27 @@ impl Common {
         progress::watch(self.quiet, |progress| work(&Opener { flags: self, options: self.options(output, progress) }))
     }
 
+    fn selection(&self) -> Selection {
+        let mut selection = Selection::new().rebase(self.rebase);
+        for ranks in &self.ranks {
+            selection = selection.ranks(ranks.clone());
+        }
+        if let Some(start) = self.start {
+            selection = selection.start_ns(start);
+        }
+        if let Some(end) = self.end {
+            selection = selection.end_ns(end);
+        }
+        if let Some(region) = &self.within {
+            selection = selection.within(region);
+        }
+        match self.iterations.clone() {
+            Some(Iterations::All) => selection.all_iterations(),
+            Some(Iterations::Some(iterations)) => selection.iterations(iterations),
+            None => selection,
+        }
+    }
+
     fn options(&self, output: Option<&Path>, progress: &Progress) -> OpenOptions {
         let mut options =
             OpenOptions::new().threads(self.threads.unwrap_or(0).into()).salvage(self.salvage).progress(progress);
@@ -94,12 +138,9 @@ impl Common {
 
 impl Opener<'_> {
     pub(crate) fn open(&self, path: &Path) -> tracekit::Result<Trace> {
-        let Common { start, end, ranks, sync_clocks, .. } = self.flags;
         let trace = self.options.open(path)?;
-        let selection = ranks.iter().cloned().fold(Selection::new(), Selection::ranks);
-        let selection = start.iter().copied().fold(selection, Selection::start_ns);
-        let selection = end.iter().copied().fold(selection, Selection::end_ns);
-        Ok(if *sync_clocks { trace.sync_clocks() } else { trace }.select(&selection))
+        let trace = if self.flags.sync_clocks { trace.sync_clocks() } else { trace };
+        Ok(trace.select(&self.flags.selection()))
     }
 }
 

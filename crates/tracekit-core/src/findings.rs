@@ -70,7 +70,11 @@ impl Tally {
 
 /// Findings being collected, in bounded memory.
 #[derive(Clone, Debug, Default)]
-pub struct Findings(BTreeMap<Code, Tally>);
+pub struct Findings {
+    tallies: BTreeMap<Code, Tally>,
+    /// Whatever is noted at a later event is ignored.
+    last_time: Option<u64>,
+}
 
 impl Findings {
     /// Counts one occurrence. `detail` says which case of `code` it is, and may be empty.
@@ -81,8 +85,9 @@ impl Findings {
 
     /// Counts `count` occurrences, the first of them at `position`. A count of 0 records nothing.
     pub fn note_many(&mut self, code: Code, detail: &str, count: u64, position: Position) {
-        if count > 0 {
-            let tally = self.0.entry(code).or_default();
+        let is_ignored = matches!(position, Position::Event(_, time) if self.last_time.is_some_and(|last| time > last));
+        if count > 0 && !is_ignored {
+            let tally = self.tallies.entry(code).or_default();
             tally.count = tally.count.saturating_add(count);
             tally.add_detail(detail, count);
             if position != Position::Trace {
@@ -99,17 +104,36 @@ impl Findings {
     }
 
     pub fn merge(&mut self, other: Findings) {
-        for (code, theirs) in other.0 {
-            let ours = self.0.entry(code).or_default();
+        for (code, theirs) in other.tallies {
+            let ours = self.tallies.entry(code).or_default();
             ours.count = ours.count.saturating_add(theirs.count);
             theirs.details.iter().for_each(|(detail, &count)| ours.add_detail(detail, count));
             theirs.positions.into_iter().for_each(|position| ours.add_position(position));
         }
     }
 
+    pub(crate) fn ignore_events_after(&mut self, time: u64) {
+        self.last_time = Some(time);
+    }
+
+    /// Hands over what has been noted, and goes on from nothing.
+    pub(crate) fn take(&mut self) -> Self {
+        Self { tallies: std::mem::take(&mut self.tallies), last_time: None }
+    }
+
+    /// Gives each event's position its place in a derived trace, or forgets it if it has none there.
+    pub(crate) fn move_positions(&mut self, moved: impl Fn(LocationId, u64) -> Option<(LocationId, u64)>) {
+        for tally in self.tallies.values_mut() {
+            tally.positions.retain_mut(|position| {
+                let Position::Event(location, time) = position else { return true };
+                moved(*location, *time).map(|new| (*location, *time) = new).is_some()
+            });
+        }
+    }
+
     /// Turns line numbers counted within a block into line numbers of the file.
     pub fn shift_lines(&mut self, lines_before: u64) {
-        for position in self.0.values_mut().flat_map(|tally| &mut tally.positions) {
+        for position in self.tallies.values_mut().flat_map(|tally| &mut tally.positions) {
             if let Position::File(_, Some(Place::Line(line))) = position {
                 *line += lines_before;
             }
@@ -117,11 +141,11 @@ impl Findings {
     }
 
     pub fn count(&self, code: Code) -> u64 {
-        self.0.get(&code).map_or(0, |tally| tally.count)
+        self.tallies.get(&code).map_or(0, |tally| tally.count)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.tallies.is_empty()
     }
 
     /// The findings as users see them, the most severe first.
@@ -140,7 +164,7 @@ impl Findings {
                 positions: tally.positions.iter().filter_map(|position| position.describe(definitions)).collect(),
             }
         };
-        self.0.iter().map(describe).collect()
+        self.tallies.iter().map(describe).collect()
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::ordered;
 use crate::tidy::Tidy;
-use crate::{Batch, Context, Cursor, Definitions, Findings, LocationId, Result, Source};
+use crate::{Batch, Context, Cursor, Definitions, Findings, LocationId, RegionRole, Result, Source};
 
 /// What opening a location costs, in the unit of [`Source::weight`].
 const OPENING_WEIGHT: u64 = 4096;
@@ -25,6 +25,7 @@ struct Shared {
     source: Arc<dyn Source>,
     context: Context,
     total_weight: u64,
+    roles: Arc<[RegionRole]>,
     reported: Vec<AtomicBool>,
     findings: Mutex<Findings>,
 }
@@ -53,6 +54,7 @@ impl Timeline {
         let shared = Arc::new(Shared {
             total_weight: locations.clone().map(|location| source.weight(LocationId(location))).sum(),
             reported: locations.map(|_| AtomicBool::new(false)).collect(),
+            roles: source.definitions().regions.iter().map(|region| region.role).collect(),
             source: Arc::new(source),
             context: context.clone(),
             findings: Mutex::default(),
@@ -67,6 +69,11 @@ impl Timeline {
 
     pub fn definitions(&self) -> &Definitions {
         self.shared.source.definitions()
+    }
+
+    /// By region.
+    pub(crate) fn roles(&self) -> Arc<[RegionRole]> {
+        Arc::clone(&self.shared.roles)
     }
 
     pub fn context(&self) -> &Context {
@@ -89,9 +96,13 @@ impl Timeline {
 
     /// What opening the trace found, and reading the locations that have been read to their end.
     pub fn findings(&self) -> Findings {
-        let mut findings = self.shared.source.findings();
+        let mut findings = self.findings_of_opening();
         findings.merge(ordered::lock(&self.shared.findings).clone());
         findings
+    }
+
+    pub(crate) fn findings_of_opening(&self) -> Findings {
+        self.shared.source.findings()
     }
 
     /// The events of one location, to pull batch by batch.
@@ -103,7 +114,16 @@ impl Timeline {
             Err(error) => self.context().tolerate(error, &mut findings).map(|()| None)?,
         };
         let (timeline, tidy, unreported_weight) = (self.clone(), Tidy::new(location), self.weight(location));
-        Ok(Events { timeline, location, cursor, tidy, findings, unreported_weight, ended: false })
+        Ok(Events { timeline, location, cursor, tidy, findings, unreported_weight, ended: false, reports: true })
+    }
+
+    /// As [`Timeline::events`], for a caller that may stop at `end`. It takes the findings up to there itself, so that
+    /// they neither stand for the whole location's nor depend on what was read before.
+    pub(crate) fn events_apart(&self, location: LocationId, end: u64) -> Result<Events> {
+        let mut events = self.events(location)?;
+        events.reports = false;
+        events.findings.ignore_events_after(end);
+        Ok(events)
     }
 
     /// Hands every batch of a location to `consume`. A location that would hold up the other threads is decoded
@@ -154,6 +174,8 @@ pub struct Events {
     findings: Findings,
     unreported_weight: u64,
     ended: bool,
+    /// Whether the timeline gets the findings at the end.
+    reports: bool,
 }
 
 impl Events {
@@ -207,10 +229,13 @@ impl Events {
         self.timeline.context().progress().advance(std::mem::take(&mut self.unreported_weight))
     }
 
-    /// Hands the findings so far to the timeline, for a caller that stops before the location's end.
-    pub fn report(&mut self) {
+    pub(crate) fn take_findings(&mut self) -> Findings {
+        self.findings.take()
+    }
+
+    fn report(&mut self) {
         let shared = &self.timeline.shared;
-        if !self.findings.is_empty() && !shared.reported[self.location.index()].swap(true, Relaxed) {
+        if self.reports && !self.findings.is_empty() && !shared.reported[self.location.index()].swap(true, Relaxed) {
             ordered::lock(&shared.findings).merge(std::mem::take(&mut self.findings));
         }
     }

@@ -34,5 +34,5 @@ pub(crate) fn without_startup(timeline: &Timeline) -> Result<Selection> {
     if end_ns.is_some_and(|end| end <= start_ns.unwrap_or(definitions.start_ns)) {
         return Err(Error::unsupported("nothing is left without the start-up: MPI_Finalize follows MPI_Init at once"));
     }
-    Ok(Selection { start_ns, end_ns, ranks: None })
+    Ok(Selection { start_ns, end_ns, ..Selection::default() })
 }

@@ -21,6 +21,8 @@ struct Shared {
     origin: Origin,
     resources: Resources,
     timelines: Mutex<Vec<(Detail, Timeline)>>,
+    /// The times and ranks of a selected trace.
+    selection: OnceLock<select::Selection>,
     definitions: OnceLock<Definitions>,
 }
 
@@ -39,7 +41,7 @@ pub(crate) enum Origin {
     },
     /// Built by a program, or predicted.
     Model(Timeline),
-    Selected(Trace, select::Selection),
+    Selected(Trace, Selection),
     Synchronised(Trace),
 }
 
@@ -62,8 +64,8 @@ impl Trace {
 
     /// A part of this trace, which is a valid trace too. Nothing is read yet.
     ///
-    /// Calls that are open at its edges are clipped, and messages that cross them are left out and counted. Times
-    /// and ranks keep their values. A selection that does not fit the trace fails when it is first used.
+    /// Calls that are open at its edges are clipped, and messages and collectives that cross them are left out and
+    /// counted. Times and ranks keep their values unless it is rebased. A selection that does not fit the trace fails when it is first used.
     ///
     /// ```
     /// # let trace = tracekit::Trace::open(tracekit_testkit::testdata("otf2/made-ring"))?;
@@ -72,10 +74,10 @@ impl Trace {
     /// # Ok::<(), tracekit::Error>(())
     /// ```
     pub fn select(&self, selection: &Selection) -> Self {
-        if selection.0.is_whole() {
+        if selection.is_whole() {
             self.clone()
         } else {
-            self.derive(Origin::Selected(self.clone(), selection.0.clone()))
+            self.derive(Origin::Selected(self.clone(), selection.clone()))
         }
     }
 
@@ -100,7 +102,7 @@ impl Trace {
     }
 
     pub(crate) fn new(origin: Origin, resources: Resources) -> Self {
-        Self(Arc::new(Shared { origin, resources, timelines: Default::default(), definitions: OnceLock::new() }))
+        Self(Arc::new(Shared { origin, resources, timelines: Default::default(), selection: OnceLock::new(), definitions: OnceLock::new() }))
     }
 
     /// Another trace with the same threads and budget.
@@ -154,6 +156,14 @@ impl Trace {
         }
     }
 
+    fn resolve(&self, whole: &Self, selection: &Selection) -> Result<&select::Selection> {
+        if let Some(resolved) = self.0.selection.get() {
+            return Ok(resolved);
+        }
+        let resolved = selection.resolve(|| whole.timeline(Detail::CALLS))?;
+        Ok(self.0.selection.get_or_init(|| resolved))
+    }
+
     fn timeline(&self, detail: Detail) -> Result<Timeline> {
         let known = || self.0.timelines.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, timeline)) = known().iter().find(|(known, _)| *known == detail) {
@@ -163,7 +173,7 @@ impl Trace {
         let timeline = match self.origin() {
             Origin::Files { input, .. } => input.input().timeline(detail)?,
             Origin::Model(timeline) => timeline.clone(),
-            Origin::Selected(whole, selection) => selection.apply(&whole.timeline(detail)?, detail)?,
+            Origin::Selected(whole, selection) => { self.resolve(whole, selection)?.apply(&whole.timeline(detail)?, detail)? }
             Origin::Synchronised(skewed) => {
                 tracekit_analysis::synchronise_clocks(&skewed.timeline(detail | Detail::COMMUNICATION)?)?
             }

@@ -5,6 +5,7 @@ mod ids;
 mod location;
 mod metric;
 mod region;
+mod suggestion;
 mod vocabulary;
 
 use std::collections::BTreeMap;
@@ -16,7 +17,7 @@ pub use metric::{Metric, MetricKind, ValueType};
 pub use region::{NativeRole, Paradigm, Region, RegionRole};
 use rustc_hash::FxHashMap;
 
-use crate::MpiCall;
+use crate::{Error, MpiCall, Result};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Definitions {
@@ -40,6 +41,8 @@ pub struct Definitions {
     pub states: BTreeMap<u32, String>,
     /// Where a selection begins; otherwise 0. No event is earlier.
     pub start_ns: u64,
+    /// Whether a selection has left out `MPI_Init` and `MPI_Finalize`.
+    pub excludes_startup: bool,
     /// The declared end of the run. Events may run past it.
     pub end_ns: Option<u64>,
     /// The date at time zero, in nanoseconds since 1970.
@@ -76,6 +79,14 @@ impl Definitions {
         rank
     }
 
+    /// Removes every process, with its locations and host.
+    pub(crate) fn clear_processes(&mut self) {
+        self.processes.clear();
+        self.locations.clear();
+        self.hosts.clear();
+        self.host_ids.clear();
+    }
+
     /// The region of that name, added if it is new. The name is trimmed, and gives a new region its role.
     pub fn region(&mut self, name: &str) -> RegionId {
         let name = match name.trim() {
@@ -93,6 +104,18 @@ impl Definitions {
     /// The region of that name, if there is one.
     pub fn find_region(&self, name: &str) -> Option<RegionId> {
         self.region_ids.get(name.trim()).copied()
+    }
+
+    /// The region that a user names.
+    ///
+    /// # Errors
+    ///
+    /// If there is none. The message suggests near names.
+    pub fn region_called(&self, name: &str) -> Result<RegionId> {
+        self.find_region(name).ok_or_else(|| {
+            let names = self.regions.iter().map(|region| region.name.as_str());
+            Error::invalid(format!("the trace has no region {name:?}{}", suggestion::near_names(name, names)))
+        })
     }
 
     /// The id of a text, added if it is new.
@@ -156,6 +179,11 @@ impl Definitions {
     #[inline]
     pub fn role(&self, region: RegionId) -> RegionRole {
         self.regions[region.index()].role
+    }
+
+    #[inline]
+    pub fn is_selected(&self, rank: u32) -> bool {
+        self.processes[rank as usize].selected
     }
 
     /// The ranks that a selection kept, in order.

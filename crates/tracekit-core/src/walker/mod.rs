@@ -15,7 +15,7 @@ pub use visitor::{Visitor, Walking, walk};
 
 use crate::{
     Batch, Code, Collective, Definitions, Event, EventKind, Findings, LocationId, MpiCall, Position, RegionRole,
-    Result, Transfer,
+    Result, Timeline, Transfer,
 };
 
 /// An event, with what the walker knows about it.
@@ -70,11 +70,22 @@ pub struct Walker<'a> {
     findings: Findings,
 }
 
+impl Walker<'static> {
+    /// One that borrows nothing, for a cursor or an iterator to own.
+    pub fn detached(timeline: &Timeline, location: LocationId) -> Self {
+        Self::with_stack(CallStack::detached(timeline, location), location)
+    }
+}
+
 impl<'a> Walker<'a> {
     pub fn new(definitions: &'a Definitions, location: LocationId) -> Self {
+        Self::with_stack(CallStack::new(definitions, location), location)
+    }
+
+    fn with_stack(stack: CallStack<'a>, location: LocationId) -> Self {
         Self {
             location,
-            stack: CallStack::new(definitions, location),
+            stack,
             first_time: None,
             last_time: 0,
             events: 0,
@@ -119,6 +130,11 @@ impl<'a> Walker<'a> {
             Started::Collective(ordinal) => (1, ordinal),
         });
         all
+    }
+
+    /// The ordinal and time of each receive that is posted and not complete, in no order.
+    pub fn open_posts(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.posts.iter().map(|post| (post.ordinal, post.time))
     }
 
     /// What was irregular about receives, once the location has ended.

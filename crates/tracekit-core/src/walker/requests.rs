@@ -61,8 +61,12 @@ impl Posts {
         }
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Post> {
+        self.by_request.values()
+    }
+
     pub(super) fn report_unfinished(&self, location: LocationId, findings: &mut Findings) {
-        for post in self.by_request.values() {
+        for post in self.iter() {
             post.report_unfinished(location, findings);
         }
     }

@@ -1,6 +1,8 @@
 //! The open calls of one location, and what it is doing.
 
-use crate::{Activity, Definitions, Event, EventKind, LocationId, MpiCall, RegionId, RegionRole};
+use std::sync::Arc;
+
+use crate::{Timeline, Activity, Definitions, Event, EventKind, LocationId, MpiCall, RegionId, RegionRole};
 
 /// An open call.
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +23,7 @@ pub struct Frame {
 /// It is the part of a [`super::Walker`] that a consumer of calls alone needs.
 #[derive(Clone)]
 pub struct CallStack<'a> {
-    definitions: &'a Definitions,
+    roles: Roles<'a>,
     frames: Vec<Frame>,
     left: Frame,
     outside_calls: Activity,
@@ -31,8 +33,25 @@ pub struct CallStack<'a> {
     is_untraced: bool,
 }
 
+#[derive(Clone)]
+enum Roles<'a> {
+    Borrowed(&'a Definitions),
+    Shared(Arc<[RegionRole]>),
+}
+
+impl CallStack<'static> {
+    /// One that borrows nothing, for a cursor or an iterator to own.
+    pub fn detached(timeline: &Timeline, location: LocationId) -> Self {
+        Self::with_roles(Roles::Shared(timeline.roles()), timeline.definitions(), location)
+    }
+}
+
 impl<'a> CallStack<'a> {
     pub fn new(definitions: &'a Definitions, location: LocationId) -> Self {
+        Self::with_roles(Roles::Borrowed(definitions), definitions, location)
+    }
+
+    fn with_roles(roles: Roles<'a>, definitions: &Definitions, location: LocationId) -> Self {
         let is_master = definitions.locations.get(location.index()).is_some_and(|location| location.is_master());
         let outside_calls = if is_master { Activity::Computing } else { Activity::Idle };
         let nothing = Frame {
@@ -44,7 +63,7 @@ impl<'a> CallStack<'a> {
             communicating_depth: 0,
         };
         Self {
-            definitions,
+            roles,
             frames: Vec::new(),
             left: nothing,
             outside_calls,
@@ -69,7 +88,10 @@ impl<'a> CallStack<'a> {
 
     #[inline(always)]
     fn enter(&mut self, region: RegionId, begin: u64) {
-        let role = self.definitions.role(region);
+        let role = match &self.roles {
+            Roles::Borrowed(definitions) => definitions.role(region),
+            Roles::Shared(roles) => roles[region.index()],
+        };
         let (outer, outer_depth) = match self.frames.last() {
             Some(caller) => (caller.activity, caller.communicating_depth),
             None => (self.outside_calls, 0),

@@ -77,7 +77,7 @@ fn a_cut_clips_calls_and_keeps_later_messages_matched() {
     let trace = Script::with_ranks(2)
         .rank(0, |r| r.enter(0, "main").send((5, 6), 1, 0, 8).send((20, 21), 1, 0, 64).leave(99, "main"))
         .rank(1, |r| r.recv((15, 16), 0, 0, 8).recv((22, 30), 0, 0, 64));
-    let selection = Selection { start_ns: Some(10), end_ns: Some(50), ranks: None };
+    let selection = Selection { start_ns: Some(10), end_ns: Some(50), ..Selection::default() };
     let cut = selection.apply(&trace.timeline(), Detail::EVERYTHING).unwrap();
     assert_eq!(calls(&cut)[0], ("main".into(), 10, 50));
     assert_eq!(sizes_and_arrivals(&cut), [(64, 30)]);
@@ -101,7 +101,7 @@ proptest! {
         first_two: bool,
     ) {
         let ranks = first_two.then(|| std::iter::once(0..2).collect());
-        let selection = Selection { start_ns: window.map(|w| w.0), end_ns: window.map(|w| w.0 + w.1), ranks };
+        let selection = Selection { start_ns: window.map(|w| w.0), end_ns: window.map(|w| w.0 + w.1), ranks, ..Selection::default() };
         let cut = selection.apply(&trace.timeline(), Detail::EVERYTHING).unwrap();
         let (facts, whole) = (Facts::of(&cut), Facts::of(&trace.timeline()));
         prop_assert_eq!(facts.unmatched, 0);
