@@ -127,7 +127,7 @@ impl Common {
         }
         // On clusters the temporary folder may be memory, while the output's has room for a trace.
         let beside_output = output.map(|output| {
-            output.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(Path::new(".")).to_owned()
+            output.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(".")).to_owned()
         });
         match self.scratch.clone().or(beside_output) {
             Some(folder) => options.scratch(folder),

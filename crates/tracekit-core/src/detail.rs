@@ -17,8 +17,9 @@ impl Detail {
     /// Launches and copies.
     pub const DEVICES: Self = Self(1 << 2);
     pub const FILES: Self = Self(1 << 3);
-    /// Callers and sampled stacks.
-    pub const STACKS: Self = Self(1 << 4);
+    pub const CALLERS: Self = Self(1 << 4);
+    pub const SAMPLED_STACKS: Self = Self(1 << 6);
+    pub const STACKS: Self = Self::CALLERS.with(Self::SAMPLED_STACKS);
     /// Samples of the metrics that are running totals or increases.
     pub const COUNTERS: Self = Self(1 << 5);
     /// Whatever [relations](crate::relations) are made of.

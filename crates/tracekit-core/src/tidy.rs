@@ -16,8 +16,9 @@ pub(crate) struct Tidy {
 }
 
 impl Tidy {
-    pub(crate) fn new(location: LocationId) -> Self {
-        Self { location, stack: Vec::new(), latest: 0, flushing: false, repaired: Batch::default() }
+    /// No event may precede `start`.
+    pub(crate) fn new(location: LocationId, start: u64) -> Self {
+        Self { location, stack: Vec::new(), latest: start, flushing: false, repaired: Batch::default() }
     }
 
     pub(crate) fn repair(&mut self, batch: &mut Batch, findings: &mut Findings) -> Result<()> {

@@ -113,7 +113,8 @@ impl Timeline {
             Ok(cursor) => Some(cursor),
             Err(error) => self.context().tolerate(error, &mut findings).map(|()| None)?,
         };
-        let (timeline, tidy, unreported_weight) = (self.clone(), Tidy::new(location), self.weight(location));
+        let tidy = Tidy::new(location, self.definitions().start_ns);
+        let (timeline, unreported_weight) = (self.clone(), self.weight(location));
         Ok(Events { timeline, location, cursor, tidy, findings, unreported_weight, ended: false, reports: true })
     }
 

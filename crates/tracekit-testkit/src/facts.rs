@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use tracekit_core::collectives::Grouper;
-use tracekit_core::matcher::{Matcher, Outcome};
+use tracekit_core::relations::collectives::{Instances, Member};
+use tracekit_core::relations::links::{Link, LinkKind};
+use tracekit_core::relations::messages::{Ends, Outcome};
+use tracekit_core::relations::{Relations, Wanted};
+use tracekit_core::walker::CallStack;
 use tracekit_core::{CommId, EventKind, LocationId, MetricKind, Root, Timeline};
 
 /// A (rank, thread).
@@ -33,7 +36,7 @@ pub struct MessageFact {
 pub struct CollectiveFact {
     pub operation: &'static str,
     pub root: Option<u32>,
-    /// Each member's (rank, begin, end, sent, received).
+    /// Each member's rank, begin and end, and what its payload sends and receives.
     pub members: Vec<(u32, u64, u64, u64, u64)>,
 }
 
@@ -56,8 +59,9 @@ impl Facts {
         for location in 0..timeline.definitions().locations.len() as u32 {
             facts.add_location(timeline, LocationId(location));
         }
-        facts.add_messages(timeline);
-        facts.add_collectives(timeline);
+        let relations = Relations::collect(timeline, Wanted::ALL).expect("readable relations");
+        facts.add_messages(timeline, &relations.messages);
+        facts.add_collectives(timeline, &relations.collectives);
         facts.calls.sort();
         facts.messages.sort();
         facts.collectives.sort();
@@ -67,15 +71,15 @@ impl Facts {
     fn add_location(&mut self, timeline: &Timeline, location: LocationId) {
         let definitions = timeline.definitions();
         let place = (definitions.rank_of(location), definitions.locations[location.index()].thread);
-        let (mut begins, mut state) = (Vec::new(), None);
+        let (mut stack, mut state) = (CallStack::new(definitions, location), None);
         let scanned = timeline.scan(location, |batch| {
             for event in batch.iter() {
+                stack.observe(&event);
                 match event.kind {
-                    EventKind::Enter(_) => begins.push(event.time),
                     EventKind::Leave(region) => {
-                        let begin = begins.pop().expect("a timeline is well nested");
+                        let begin = stack.left().begin;
                         let name = definitions.regions[region.index()].name.clone();
-                        self.calls.push(Call { place, begin, end: event.time, depth: begins.len(), name });
+                        self.calls.push(Call { place, begin, end: event.time, depth: stack.frames().len(), name });
                     }
                     EventKind::State(next) => {
                         if let Some((ended, since)) = std::mem::replace(&mut state, next.map(|next| (next, event.time)))
@@ -99,8 +103,7 @@ impl Facts {
         scanned.expect("a readable location");
     }
 
-    fn add_messages(&mut self, timeline: &Timeline) {
-        let (ends, _) = Matcher::collect(timeline).expect("readable messages");
+    fn add_messages(&mut self, timeline: &Timeline, ends: &Ends) {
         let joined = ends.for_each(0..timeline.definitions().processes.len() as u32, |outcome| {
             match outcome {
                 Outcome::Matched(message) => self.messages.push(MessageFact {
@@ -119,30 +122,51 @@ impl Facts {
         joined.expect("a join");
     }
 
-    fn add_collectives(&mut self, timeline: &Timeline) {
+    fn add_collectives(&mut self, timeline: &Timeline, instances: &Instances) {
         let (definitions, mut members) = (timeline.definitions(), Vec::new());
-        let instances = Grouper::collect(timeline).expect("readable collectives");
         for communicator in 0..definitions.communicators.len() as u32 {
             let mut reader = instances.on(CommId(communicator));
             while reader.next_instance(&mut members).expect("an instance") {
                 let first = members[0].collective;
-                let parts = members.iter().map(|member| {
-                    let collective = member.collective;
-                    (
-                        definitions.rank_of(member.location),
-                        member.begin,
-                        member.end,
-                        collective.sent,
-                        collective.received,
-                    )
-                });
+                let part = |&Member { location, begin, end, collective, .. }: &Member| {
+                    (definitions.rank_of(location), begin, end, collective.payload.sent, collective.payload.received)
+                };
                 let root = if let Root::Rank(root) = first.root { Some(root) } else { None };
                 self.collectives.push(CollectiveFact {
                     operation: first.operation.name(),
                     root,
-                    members: parts.collect(),
+                    members: members.iter().map(part).collect(),
                 });
             }
         }
     }
+}
+
+/// One link, with each end as its place and time.
+#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub struct LinkFact {
+    pub kind: LinkKind,
+    /// When it let the other end go on.
+    pub from: (Place, u64),
+    /// When the call or the event that needs it began.
+    pub to: (Place, u64),
+}
+
+/// Every link of a trace, sorted. They are not among the [`Facts`], since few formats hold them.
+pub fn links(timeline: &Timeline) -> Vec<LinkFact> {
+    let definitions = timeline.definitions();
+    let place = |location: LocationId| (definitions.rank_of(location), definitions.locations[location.index()].thread);
+    let mut facts = Vec::new();
+    let links = Relations::collect(timeline, Wanted::LINKS).expect("readable links").links;
+    let joined = links.for_each_link(0..definitions.processes.len() + 1, |link @ Link { kind, from, to, .. }| {
+        facts.push(LinkFact {
+            kind,
+            from: (place(from.location), link.ready_ns()),
+            to: (place(to.location), to.begin),
+        });
+        Ok(())
+    });
+    joined.expect("a sweep");
+    facts.sort();
+    facts
 }

@@ -6,7 +6,7 @@ mod script;
 
 use std::path::{Path, PathBuf};
 
-pub use facts::{Call, CollectiveFact, Facts, MessageFact};
+pub use facts::{Call, CollectiveFact, Facts, LinkFact, MessageFact, links};
 pub use generate::{Shape, valid_trace};
 use proptest::test_runner::{Config, RngSeed};
 pub use script::{Script, Thread};

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use tracekit_core::walker::CallStack;
 use tracekit_core::{
-    Batch, Collective, CommId, Context, Cursor, Definitions, EventKind, Findings, LocationId, LocationKind, Members,
-    MetricId, MpiCall, Result, Root, Samples, Source, Timeline, Transfer, Value,
+    Activity, Batch, Collective, CommId, Context, Cursor, Definitions, DeviceEvent, EventKind, Findings, LocationId,
+    LocationKind, Members, MetricId, MpiCall, Payload, Result, Root, Samples, Source, ThreadEvent, Timeline, Transfer,
+    Value, state,
 };
 
 /// A trace in memory. Events stay in the order they are given, so irregular traces can be written too.
@@ -21,10 +23,16 @@ impl Script {
 
     /// One process for each entry, with that many threads, two to a host.
     pub fn with_threads(threads: &[usize]) -> Self {
+        Self::with_streams(threads, 0)
+    }
+
+    /// As [`Script::with_threads`], and each process has that many streams of one GPU after its threads.
+    pub fn with_streams(threads: &[usize], streams: usize) -> Self {
         let mut definitions = Definitions::default();
         for (rank, &count) in threads.iter().enumerate() {
             let threads = (0..count).map(|thread| (format!("thread {thread}"), LocationKind::Thread));
-            definitions.add_process(format!("rank {rank}"), &format!("host{}", rank / 2), threads);
+            let streams = (0..streams).map(|stream| (format!("CUDA[0:{stream}]"), LocationKind::Gpu));
+            definitions.add_process(format!("rank {rank}"), &format!("host{}", rank / 2), threads.chain(streams));
         }
         definitions.add_world();
         Self { events: vec![Batch::default(); definitions.locations.len()], definitions }
@@ -48,12 +56,55 @@ impl Script {
         Thread { definitions: &mut self.definitions, events: &mut self.events[location as usize], on: CommId::WORLD }
     }
 
+    /// The same trace with the states that Extrae would record beside its calls.
+    #[must_use]
+    pub fn with_derived_states(mut self) -> Self {
+        let recorded = std::mem::take(&mut self.events);
+        self.events =
+            (0..).zip(&recorded).map(|(id, events)| add_states(&self.definitions, LocationId(id), events)).collect();
+        let states = Activity::ALL.into_iter().filter_map(state_of).map(|state| (state, format!("state {state}")));
+        self.definitions.states.extend(states);
+        self
+    }
+
     pub fn timeline(&self) -> Timeline {
         self.timeline_in(&Context::default())
     }
 
     pub fn timeline_in(&self, context: &Context) -> Timeline {
         Timeline::new(self.clone(), context)
+    }
+}
+
+fn add_states(definitions: &Definitions, location: LocationId, events: &Batch) -> Batch {
+    let mut stack = CallStack::new(definitions, location);
+    let (mut with_states, mut current) = (Batch::default(), None);
+    let mut events = events.iter().peekable();
+    while let Some(event) = events.next() {
+        stack.observe(&event);
+        with_states.push(event.time, event.kind);
+        let state = match events.peek() {
+            Some(next) if next.time == event.time => continue,
+            Some(_) => state_of(stack.activity_by_calls()),
+            None => None,
+        };
+        if std::mem::replace(&mut current, state) != state {
+            with_states.push(event.time, EventKind::State(state));
+        }
+    }
+    with_states
+}
+
+fn state_of(activity: Activity) -> Option<u32> {
+    match activity {
+        Activity::Computing => Some(state::RUNNING),
+        Activity::Communicating => Some(state::WAIT),
+        Activity::ThreadSynchronisation | Activity::DeviceWait => Some(state::SYNCHRONIZATION),
+        Activity::ThreadManagement => Some(state::SCHEDULING),
+        Activity::Offloading => Some(state::MEMORY_TRANSFER),
+        Activity::Io | Activity::Flushing => Some(state::IO),
+        Activity::Untraced => Some(state::TRACING_DISABLED),
+        Activity::Idle => None,
     }
 }
 
@@ -144,6 +195,26 @@ impl Thread<'_> {
         self.enter(span.0, "MPI_Recv").event(span.1, receive).leave(span.1, "MPI_Recv")
     }
 
+    pub fn sendrecv(self, span: (u64, u64), peer: u32, tag: i64, bytes: u64) -> Self {
+        let transfer = self.transfer(peer, tag, bytes, None);
+        let sent = self.enter(span.0, "MPI_Sendrecv").event(span.0, EventKind::Send(transfer));
+        sent.event(span.1, EventKind::Receive(transfer)).leave(span.1, "MPI_Sendrecv")
+    }
+
+    pub fn threading(self, time: u64, event: ThreadEvent) -> Self {
+        self.event(time, EventKind::Thread(event))
+    }
+
+    /// A host call that starts the work with this id.
+    pub fn launch(self, span: (u64, u64), name: &str, id: u64) -> Self {
+        let launch = EventKind::Device(DeviceEvent::Launch { id: Some(id), stream: None });
+        self.enter(span.0, name).event(span.0, launch).leave(span.1, name)
+    }
+
+    pub fn kernel(self, span: (u64, u64), name: &str, id: u64) -> Self {
+        self.enter(span.0, name).event(span.0, EventKind::Device(DeviceEvent::Launched(id))).leave(span.1, name)
+    }
+
     pub fn irecv(self, span: (u64, u64), request: u64) -> Self {
         self.enter(span.0, "MPI_Irecv").event(span.0, EventKind::ReceivePosted(request)).leave(span.1, "MPI_Irecv")
     }
@@ -173,7 +244,7 @@ impl Thread<'_> {
             sent: bytes,
             received: bytes,
             request,
-            payload: tracekit_core::Payload { sent: bytes, received: bytes },
+            payload: Payload { sent: bytes, received: bytes },
         };
         self.enter(span.0, name).event(span.0, EventKind::Collective(collective)).leave(span.1, name)
     }

@@ -14,7 +14,8 @@ pub(super) fn near_names<'a>(typed: &str, names: impl Iterator<Item = &'a str>) 
         let spelling = strsim::jaro(&typed, &name);
         if name.contains(&typed) { spelling.max(LEAST_SIMILARITY) } else { spelling }
     };
-    let mut near: Vec<_> = names.map(|name| (similarity(name), name)).filter(|near| near.0 >= LEAST_SIMILARITY).collect();
+    let mut near: Vec<_> =
+        names.map(|name| (similarity(name), name)).filter(|near| near.0 >= LEAST_SIMILARITY).collect();
     near.sort_by(|one, other| other.0.total_cmp(&one.0));
     let quoted: Vec<_> = near.iter().take(MOST_SUGGESTED).map(|(_, name)| format!("{name:?}")).collect();
     if quoted.is_empty() { String::new() } else { format!("; did you mean {}?", quoted.join(" or ")) }

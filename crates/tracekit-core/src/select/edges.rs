@@ -20,7 +20,9 @@ impl OpenEvents {
             EventKind::Device(event @ (DeviceEvent::Launched(_) | DeviceEvent::Copy { .. })) => {
                 self.add(depth, EventKind::Device(event));
             }
-            EventKind::OneSided(event @ OneSidedEvent::Synchronise { .. }) => self.add(depth, EventKind::OneSided(event)),
+            EventKind::OneSided(event @ OneSidedEvent::Synchronise { .. }) => {
+                self.add(depth, EventKind::OneSided(event))
+            }
             _ => {}
         }
     }

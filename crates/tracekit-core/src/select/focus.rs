@@ -21,7 +21,8 @@ pub fn without_startup(timeline: &Timeline) -> Result<Selection> {
 /// From the region's first entry to its last exit, on any selected rank.
 pub fn within(timeline: &Timeline, name: &str) -> Result<Selection> {
     let region = timeline.definitions().region_called(name)?;
-    let window = find_window(timeline, |kind| *kind == EventKind::Enter(region), |kind| *kind == EventKind::Leave(region))?;
+    let window =
+        find_window(timeline, |kind| *kind == EventKind::Enter(region), |kind| *kind == EventKind::Leave(region))?;
     if window.end_ns <= window.start_ns {
         return Err(Error::invalid(format!("no time is spent in {name:?}")));
     }

@@ -64,7 +64,13 @@ impl Window {
     }
 
     /// Returns false once the window has ended.
-    pub(super) fn pass(&mut self, cut: &Cut, input: &Batch, output: &mut Batch, findings: &mut Findings) -> Result<bool> {
+    pub(super) fn pass(
+        &mut self,
+        cut: &Cut,
+        input: &Batch,
+        output: &mut Batch,
+        findings: &mut Findings,
+    ) -> Result<bool> {
         let Self { walker, filter } = self;
         for event in input.iter() {
             if event.time >= cut.bounds.start && matches!(filter.stage, Stage::Before) {
@@ -167,7 +173,10 @@ impl Filter {
             EventKind::Collective(collective) => self.note_start(collective.request, is_kept),
             EventKind::Receive(receive) if !is_kept && self.kept.is_none() && step.posted.is_some() => {
                 // The post has been let through, since its peer was not known yet.
-                receive.request.into_iter().for_each(|request| output.push(step.time, EventKind::RequestCancelled(request)));
+                receive
+                    .request
+                    .into_iter()
+                    .for_each(|request| output.push(step.time, EventKind::RequestCancelled(request)));
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Timeline, Activity, Definitions, Event, EventKind, LocationId, MpiCall, RegionId, RegionRole};
+use crate::{Activity, Definitions, Event, EventKind, LocationId, MpiCall, RegionId, RegionRole, Timeline};
 
 /// An open call.
 #[derive(Clone, Copy, Debug)]

@@ -1,7 +1,6 @@
 use proptest::prelude::*;
-use tracekit_core::matcher::Matcher;
-use tracekit_core::select::Selection;
-use tracekit_core::{Code, CommId, Detail, EventKind, Timeline, Transfer};
+use tracekit_core::relations::{Relations, Wanted};
+use tracekit_core::{Code, CommId, EventKind, Timeline, Transfer};
 use tracekit_testkit::{Facts, Script, Shape, proptest_config, tiny_context, valid_trace, with_threads};
 
 fn calls(timeline: &Timeline) -> Vec<(String, u64, u64)> {
@@ -52,8 +51,7 @@ fn unmatched_and_early_ends_are_counted() {
         .rank(0, |r| r.send((10, 11), 1, 0, 8).send((12, 13), 1, 1, 8).send((14, 15), 1, 3, 8))
         .rank(1, |r| r.recv((1, 2), 0, 0, 8).recv((3, 4), 0, 2, 8).irecv((5, 6), 7));
     trace.thread(1, 1).wait_receive((20, 21), 7, 0, 3, 8);
-    let (ends, mut findings) = Matcher::collect(&trace.timeline()).unwrap();
-    findings.merge(ends.for_each(0..2, |_| Ok(())).unwrap());
+    let findings = Relations::collect(&trace.timeline(), Wanted::ALL).unwrap().check().unwrap();
     use Code::*;
     for code in [UnmatchedSend, UnmatchedReceive, ReceiveBeforeSend, ReceiveWithoutPost, UnfinishedRequest] {
         assert_eq!(findings.count(code), 1, "{code:?}");
@@ -72,46 +70,13 @@ fn irregular_nesting_is_repaired_and_counted_once() {
     assert_eq!(counts, [3, 1, 1]);
 }
 
-#[test]
-fn a_cut_clips_calls_and_keeps_later_messages_matched() {
-    let trace = Script::with_ranks(2)
-        .rank(0, |r| r.enter(0, "main").send((5, 6), 1, 0, 8).send((20, 21), 1, 0, 64).leave(99, "main"))
-        .rank(1, |r| r.recv((15, 16), 0, 0, 8).recv((22, 30), 0, 0, 64));
-    let selection = Selection { start_ns: Some(10), end_ns: Some(50), ..Selection::default() };
-    let cut = selection.apply(&trace.timeline(), Detail::EVERYTHING).unwrap();
-    assert_eq!(calls(&cut)[0], ("main".into(), 10, 50));
-    assert_eq!(sizes_and_arrivals(&cut), [(64, 30)]);
-    assert_eq!([Code::MessageCut, Code::CallClipped].map(|code| cut.findings().count(code)), [1, 2]);
-}
-
 proptest! {
     #![proptest_config(proptest_config(64))]
 
     #[test]
-    fn facts_do_not_depend_on_threads_or_memory(trace in valid_trace(Shape::default())) {
+    fn facts_do_not_depend_on_threads_or_memory(trace in valid_trace(Shape::hybrid())) {
         let facts = with_threads(1, || Facts::of(&trace.timeline()));
         prop_assert_eq!(facts.unmatched, 0);
         prop_assert_eq!(with_threads(5, || Facts::of(&trace.timeline_in(&tiny_context()))), facts);
-    }
-
-    #[test]
-    fn any_cut_is_a_valid_trace(
-        trace in valid_trace(Shape::default()),
-        window in prop::option::of((0..100_u64, 1..200_u64)),
-        first_two: bool,
-    ) {
-        let ranks = first_two.then(|| std::iter::once(0..2).collect());
-        let selection = Selection { start_ns: window.map(|w| w.0), end_ns: window.map(|w| w.0 + w.1), ranks, ..Selection::default() };
-        let cut = selection.apply(&trace.timeline(), Detail::EVERYTHING).unwrap();
-        let (facts, whole) = (Facts::of(&cut), Facts::of(&trace.timeline()));
-        prop_assert_eq!(facts.unmatched, 0);
-        prop_assert!(Matcher::collect(&cut).unwrap().1.is_empty());
-        for code in [Code::MismatchedLeave, Code::UnclosedRegion, Code::TimeReversal] {
-            prop_assert_eq!(cut.findings().count(code), 0);
-        }
-        if window.is_none() {
-            let among = |message: &&tracekit_testkit::MessageFact| !first_two || message.sender.max(message.receiver) < 2;
-            prop_assert_eq!(facts.messages, whole.messages.iter().filter(among).cloned().collect::<Vec<_>>());
-        }
     }
 }

@@ -1,0 +1,189 @@
+use proptest::prelude::*;
+use tracekit_core::relations::{Relations, Wanted};
+use tracekit_core::select::{Selection, within};
+use tracekit_core::{Code, Detail, EventKind, LocationId, ThreadEvent, Timeline};
+use tracekit_testkit::{Facts, Script, Shape, proptest_config, tiny_context, valid_trace, with_threads};
+
+fn window(start: u64, end: u64) -> Selection {
+    Selection { start_ns: Some(start), end_ns: Some(end), ..Selection::default() }
+}
+
+fn cut(trace: &Script, selection: &Selection) -> Timeline {
+    selection.apply(&trace.timeline(), Detail::EVERYTHING).unwrap()
+}
+
+/// Each barrier's (rank, begin) pairs.
+fn barriers(timeline: &Timeline) -> Vec<Vec<(u32, u64)>> {
+    let instances = Facts::of(timeline).collectives;
+    instances.iter().map(|instance| instance.members.iter().map(|member| (member.0, member.1)).collect()).collect()
+}
+
+fn three_barriers() -> Script {
+    let mut trace = Script::with_ranks(2);
+    for start in [0, 100, 200] {
+        trace.thread(0, 0).collective((start + 10, start + 91), "MPI_Barrier", None, 0, None);
+        trace.thread(1, 0).collective((start + 90, start + 95), "MPI_Barrier", None, 0, None);
+    }
+    trace
+}
+
+#[test]
+fn a_cut_clips_calls_and_keeps_later_messages_matched() {
+    let trace = Script::with_ranks(2)
+        .rank(0, |r| r.enter(0, "main").send((5, 6), 1, 0, 8).send((20, 21), 1, 0, 64).leave(99, "main"))
+        .rank(1, |r| r.recv((15, 16), 0, 0, 8).recv((22, 30), 0, 0, 64));
+    let cut = cut(&trace, &window(10, 50));
+    let facts = Facts::of(&cut);
+    assert_eq!((facts.calls[0].begin, facts.calls[0].end), (10, 50));
+    assert_eq!(Vec::from_iter(facts.messages.iter().map(|message| message.bytes)), [64]);
+    assert_eq!([Code::MessageCut, Code::CallClipped].map(|code| cut.findings().count(code)), [1, 2]);
+}
+
+#[test]
+fn a_collective_that_one_rank_has_left_is_cut_whole() {
+    let cut = cut(&three_barriers(), &window(93, 1000));
+    assert_eq!(barriers(&cut), [[(0, 110), (1, 190)], [(0, 210), (1, 290)]]);
+}
+
+#[test]
+fn a_collective_that_every_rank_is_in_or_before_is_kept() {
+    assert_eq!(barriers(&cut(&three_barriers(), &window(150, 250))), [[(0, 150), (1, 190)]]);
+}
+
+#[test]
+fn collectives_line_up_in_a_trace_that_another_tool_has_cut() {
+    let trace = Script::with_ranks(2)
+        .rank(0, |r| r.mark(0).collective((110, 191), "MPI_Barrier", None, 0, None))
+        .rank(1, |r| {
+            r.collective((0, 5), "MPI_Barrier", None, 0, None).collective((190, 195), "MPI_Barrier", None, 0, None)
+        });
+    assert_eq!(barriers(&trace.timeline()), [vec![(0, 110), (1, 190)], vec![(1, 0)]]);
+    let findings = Relations::collect(&trace.timeline(), Wanted::ALL).unwrap().check().unwrap();
+    assert_eq!(findings.list(&trace.definitions)[0].details[0].what, "rank 0 is absent");
+}
+
+#[test]
+fn a_window_that_cuts_nothing_keeps_what_is_unmatched() {
+    let trace = Script::with_ranks(2).rank(0, |r| r.send((5, 6), 1, 0, 8)).rank(1, |r| r.irecv((1, 2), 7));
+    let cut = cut(&trace, &window(0, 1000));
+    let findings = Relations::collect(&cut, Wanted::ALL).unwrap().check().unwrap();
+    assert_eq!([Code::UnmatchedSend, Code::UnfinishedRequest].map(|code| findings.count(code)), [1, 1]);
+    assert!(cut.findings().is_empty());
+}
+
+#[test]
+fn a_window_past_the_end_is_reported_as_empty() {
+    for (start, expected) in [(295, 0), (296, 1)] {
+        let cut = cut(&three_barriers(), &window(start, 1000));
+        Facts::of(&cut);
+        assert_eq!(cut.findings().count(Code::EmptySelection), expected);
+    }
+}
+
+#[test]
+fn findings_do_not_depend_on_what_was_read_before() {
+    let trace = Script::with_ranks(1).rank(0, |r| r.leave(1, "early").mark(20).leave(90, "late"));
+    let count_after_reading = |timeline: &Timeline| {
+        Facts::of(timeline);
+        timeline.findings().count(Code::MismatchedLeave)
+    };
+    let whole = trace.timeline();
+    let first_half = || window(0, 50).apply(&whole, Detail::CALLS).unwrap();
+    assert_eq!([&first_half(), &whole, &first_half()].map(count_after_reading), [1, 2, 1]);
+}
+
+#[test]
+fn a_rebased_selection_counts_times_and_ranks_from_zero() {
+    let trace = Script::with_ranks(3).rank(1, |r| r.send((20, 21), 2, 0, 8)).rank(2, |r| r.recv((15, 30), 1, 0, 8));
+    let selection = Selection { ranks: Some(std::iter::once(1..3).collect()), rebase: true, ..window(10, 50) };
+    let cut = cut(&trace, &selection);
+    let message = &Facts::of(&cut).messages[0];
+    assert_eq!((message.sender, message.receiver, message.sent, message.received), (0, 1, 10, 20));
+    assert_eq!((cut.definitions().processes.len(), cut.definitions().end_ns), (2, Some(40)));
+}
+
+#[test]
+fn a_region_gives_a_window_or_near_names() {
+    let trace = Script::with_ranks(2).rank(0, |r| r.call((5, 9), "solve")).rank(1, |r| r.call((7, 12), "solve"));
+    let found = within(&trace.timeline(), "solve").unwrap();
+    assert_eq!((found.start_ns, found.end_ns), (Some(5), Some(12)));
+    assert!(within(&trace.timeline(), "Solver").unwrap_err().message().ends_with("did you mean \"solve\"?"));
+}
+
+/// How many teams, forks, locks and tasks each location has begun and not ended. It never goes below 0.
+fn open_thread_events(timeline: &Timeline) -> usize {
+    let mut open = 0_usize;
+    for location in 0..timeline.definitions().locations.len() as u32 {
+        let scanned = timeline.scan(LocationId(location), |batch| {
+            for event in batch.iter() {
+                use ThreadEvent::{Acquire, Fork, Join, Release, TaskBegin, TaskEnd, TeamBegin, TeamEnd};
+                match event.kind {
+                    EventKind::Thread(Fork { .. } | TeamBegin(_) | Acquire { .. } | TaskBegin(_)) => open += 1,
+                    EventKind::Thread(Join | TeamEnd(_) | Release { .. } | TaskEnd(_)) => {
+                        open = open.checked_sub(1).expect("an end follows its beginning");
+                    }
+                    _ => {}
+                }
+            }
+            Ok(())
+        });
+        scanned.unwrap();
+    }
+    open
+}
+
+fn selection() -> impl Strategy<Value = Selection> {
+    (prop::option::weighted(0.9, (0..60_u64, 1..80_u64)), any::<bool>()).prop_map(|(window, first_two)| Selection {
+        start_ns: window.map(|(start, _)| start),
+        end_ns: window.map(|(start, length)| start + length),
+        ranks: first_two.then(|| std::iter::once(0..2).collect()),
+        ..Selection::default()
+    })
+}
+
+proptest! {
+    #![proptest_config(proptest_config(192))]
+
+    #[test]
+    fn any_cut_keeps_relations_whole(trace in valid_trace(Shape::hybrid()), selection in selection()) {
+        let cut = cut(&trace, &selection);
+        let (facts, whole) = (Facts::of(&cut), Facts::of(&trace.timeline()));
+        let irregular = Relations::collect(&cut, Wanted::ALL).unwrap().check().unwrap();
+        prop_assert!(irregular.is_empty(), "{irregular:?}");
+        for code in [Code::MismatchedLeave, Code::UnclosedRegion, Code::TimeReversal] {
+            prop_assert_eq!(cut.findings().count(code), 0);
+        }
+        prop_assert_eq!(open_thread_events(&cut), 0);
+
+        let clip = |time: u64| time.clamp(selection.start_ns.unwrap_or(0), selection.end_ns.unwrap_or(u64::MAX));
+        let is_selected = |rank: u32| cut.definitions().is_selected(rank);
+        for kept in &facts.messages {
+            let is_same = |message: &tracekit_testkit::MessageFact| {
+                (message.bytes, clip(message.sent), message.received) == (kept.bytes, kept.sent, kept.received)
+            };
+            prop_assert!(whole.messages.iter().any(is_same), "{kept:?} is no message of the whole");
+        }
+        let is_inside = |time: u64| clip(time) == time;
+        let inside = whole.messages.iter().filter(|message| {
+            is_selected(message.sender) && is_selected(message.receiver) && is_inside(message.sent) && is_inside(message.received)
+        });
+        prop_assert!(inside.count() <= facts.messages.len());
+        for kept in &facts.collectives {
+            let is_same = |instance: &tracekit_testkit::CollectiveFact| {
+                let members = instance.members.iter().filter(|member| is_selected(member.0));
+                members.map(|&(rank, begin, end, sent, received)| (rank, clip(begin), clip(end), sent, received)).eq(kept.members.clone())
+            };
+            prop_assert!(whole.collectives.iter().any(is_same), "{kept:?} is no collective of the whole");
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(proptest_config(24))]
+
+    #[test]
+    fn a_cut_does_not_depend_on_threads_or_memory(trace in valid_trace(Shape::hybrid()), selection in selection()) {
+        let spilled = || Facts::of(&selection.apply(&trace.timeline_in(&tiny_context()), Detail::EVERYTHING).unwrap());
+        prop_assert_eq!(with_threads(5, spilled), with_threads(1, || Facts::of(&cut(&trace, &selection))));
+    }
+}
