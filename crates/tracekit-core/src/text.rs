@@ -1,5 +1,8 @@
 //! Text from a trace: taking it in, and keeping it harmless on the way out.
 
+pub mod losses;
+pub mod remarks;
+
 use std::borrow::Cow;
 
 use crate::{Code, Error, Findings, Position, Result, limits};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tracekit_core::spool::raw::{self, Writer};
+use tracekit_core::spool::{self, Fields, Reader};
 use tracekit_core::{
     Code, Detail, Error, Findings, LocationId, Place, Position, RegionId, Result, Sample, Samples, Value, ValueType,
 };
@@ -22,25 +22,36 @@ pub(super) enum Step {
     Mark,
 }
 
-impl Step {
-    const LEAVE: u32 = u32::MAX;
-    const UNDEFINED: u32 = u32::MAX - 1;
+/// An enter or a leave from a file that several locations share.
+pub(super) struct SpooledCall {
+    pub(super) ticks: u64,
+    pub(super) step: Step,
+}
 
-    /// Spools an enter or a leave.
-    pub(super) fn push(self, writer: &mut Writer<'_>, location: LocationId, ticks: u64) -> Result<()> {
-        let small = match self {
-            Self::Enter(region) => region.map_or(Self::UNDEFINED, |region| region.0),
-            _ => Self::LEAVE,
+const LEAVE: u8 = 0;
+const ENTER: u8 = 1;
+const ENTER_UNDEFINED: u8 = 2;
+
+impl spool::Record for SpooledCall {
+    #[inline]
+    fn pack(&self, words: &mut Vec<u64>) {
+        let (kind, small) = match self.step {
+            Step::Enter(Some(region)) => (ENTER, region.0),
+            Step::Enter(None) => (ENTER_UNDEFINED, 0),
+            Step::Leave | Step::Samples | Step::Mark => (LEAVE, 0),
         };
-        writer.push(location.index(), &[ticks, raw::header(0, 2, small)])
+        Fields { key: self.ticks, kind, small, words: [] }.write(words);
     }
 
+    #[inline]
     fn unpack(record: &[u64]) -> Self {
-        match raw::small(record[1]) {
-            Self::LEAVE => Self::Leave,
-            Self::UNDEFINED => Self::Enter(None),
-            region => Self::Enter(Some(RegionId(region))),
-        }
+        let Fields { key, kind, small, words: [] } = Fields::read(record);
+        let step = match kind {
+            ENTER => Step::Enter(Some(RegionId(small))),
+            ENTER_UNDEFINED => Step::Enter(None),
+            _ => Step::Leave,
+        };
+        Self { ticks: key, step }
     }
 }
 
@@ -62,7 +73,7 @@ impl Decoder<'_> {
                 let region = self.declarations.ids.functions.get(&record.get(Field::Function)).copied();
                 Step::Enter(region.or_else(|| self.undefined("function", record, findings)))
             }
-            Kind::CounterValue if self.detail == Detail::EVERYTHING => self.read_samples(record, findings),
+            Kind::CounterValue if self.detail.contains(Detail::COUNTERS) => self.read_samples(record, findings),
             Kind::CounterValue => Step::Mark,
             Kind::Comment if record.text(Field::Text).is_empty() => Step::Mark,
             _ => {
@@ -118,7 +129,7 @@ impl Decoder<'_> {
 /// The steps of one location, in the order they were recorded.
 pub(super) enum Steps {
     OwnFile { stream: Stream, path: PathBuf, enters: u64 },
-    Spooled(raw::Reader),
+    Spooled(Reader<SpooledCall>),
 }
 
 impl Steps {
@@ -141,7 +152,7 @@ impl Steps {
         findings: &mut Findings,
     ) -> Result<Option<(u64, Step)>> {
         let (stream, path, enters) = match self {
-            Self::Spooled(reader) => return Ok(reader.next_record()?.map(|record| (record[0], Step::unpack(record)))),
+            Self::Spooled(reader) => return Ok(reader.next_record()?.map(|call| (call.ticks, call.step))),
             Self::OwnFile { stream, path, enters } => (stream, path, enters),
         };
         let mut decoder = Decoder { declarations: &source.trace.declarations, path, detail: source.detail, samples };

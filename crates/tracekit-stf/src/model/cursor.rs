@@ -61,7 +61,7 @@ impl Weaver {
             next_step: None,
             steps_ended: false,
             samples: Vec::new(),
-            next_end: ends.peek()?.map(|record| record[0]),
+            next_end: ends::next_ticks(&mut ends)?,
             ends,
             stack: Vec::new(),
             now: 0,
@@ -160,7 +160,7 @@ impl Weaver {
             (EventKind::Receive(transfer), _) => batch.push(self.now, receive(transfer, &mut self.posts)),
             (kind, _) => batch.push(self.now, kind),
         }
-        self.next_end = self.ends.peek()?.map(|record| record[0]);
+        self.next_end = ends::next_ticks(&mut self.ends)?;
         Ok(())
     }
 

@@ -1,5 +1,8 @@
 //! The spooled form of whatever waits to be woven into a location's calls.
+//!
+//! The records are packed events, whose length varies, so they use the spool's words.
 
+use tracekit_core::spool::Fields;
 use tracekit_core::spool::raw::{self, Writer};
 use tracekit_core::{Event, EventKind, LocationId, RegionId, Result};
 
@@ -40,6 +43,12 @@ pub(super) fn push(
             Anchor::Function(region) => region.0.into(),
         });
     })
+}
+
+/// The ticks of the reader's next record.
+#[inline(always)]
+pub(super) fn next_ticks(reader: &mut raw::Reader) -> Result<Option<u64>> {
+    Ok(reader.peek()?.map(|record| Fields::<0>::read(record).key))
 }
 
 /// The event's time is in ticks.

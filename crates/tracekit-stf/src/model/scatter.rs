@@ -2,14 +2,14 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tracekit_core::spool::raw::{Sorted, Spool, Writer};
+use tracekit_core::spool::{Sorted, Spool, Writer, raw};
 use tracekit_core::{
-    Code, Collective, CommId, Detail, Error, EventKind, Findings, LocationId, MpiCall, Result, Root, Samples, Transfer,
-    ordered,
+    Code, Collective, CommId, Detail, Error, EventKind, Findings, LocationId, MpiCall, Payload, Position, Result, Root,
+    Samples, Transfer, ordered,
 };
 
 use super::OwnFiles;
-use super::calls::{Decoder, Step};
+use super::calls::{Decoder, SpooledCall, Step};
 use super::ends::{self, Anchor};
 use crate::read::{Component, Content, StoredCounts, Trace};
 use crate::record::{Field, Kind, Record, category};
@@ -17,9 +17,9 @@ use crate::record::{Field, Kind, Record, category};
 /// Both spools are by location, and keyed by ticks.
 pub(super) struct Scattered {
     /// The enters and leaves of locations that have no file of their own.
-    pub(super) calls: Sorted,
+    pub(super) calls: Sorted<SpooledCall>,
     /// Everything else.
-    pub(super) ends: Sorted,
+    pub(super) ends: raw::Sorted,
     /// For each location, how many receives complete in a wait or a test.
     pub(super) waited: Vec<u64>,
 }
@@ -45,7 +45,8 @@ pub(super) fn scatter(
         files.extend(component.bytes.map(|_| (component, bytes)));
         bytes += component.bytes.unwrap_or(0);
     }
-    let (calls, ends) = (Spool::new(&index.context, locations), Spool::new(&index.context, locations));
+    let calls = Spool::new(&index.context, locations);
+    let ends = raw::Spool::new(&index.context, locations);
     let waited: Vec<AtomicU64> = (0..locations).map(|_| AtomicU64::new(0)).collect();
     index.context.progress().begin("reading", bytes);
     let results = ordered::map(&files, |&(component, first_link)| {
@@ -66,6 +67,11 @@ pub(super) fn scatter(
         require_count(trace, (category::MESSAGES, "messages"), stored.messages, messages, findings)?;
         let collectives = read().map(|(component, read, found)| (component, read.collectives, found));
         require_count(trace, (category::COLLECTIVES, "collectives"), stored.collectives, collectives, findings)?;
+    }
+    if !trace.declarations.has_buffer_sizes {
+        let count = results.iter().map(|(read, _)| read.collectives_with_sizes).sum();
+        let assumed = "the sizes of collectives are those of each rank's buffers, which the trace does not say";
+        findings.note_many(Code::Assumption, assumed, count, Position::Trace);
     }
     results.into_iter().for_each(|(_, found)| findings.merge(found));
     let waited = waited.into_iter().map(AtomicU64::into_inner).collect();
@@ -100,14 +106,15 @@ fn require_count<'a>(
 struct Counts {
     messages: u64,
     collectives: u64,
+    collectives_with_sizes: u64,
 }
 
 struct FileScatter<'a> {
     trace: &'a Trace,
     own_files: &'a OwnFiles,
     decoder: Decoder<'a>,
-    calls: Writer<'a>,
-    ends: Writer<'a>,
+    calls: Writer<'a, SpooledCall>,
+    ends: raw::Writer<'a>,
     waited: &'a [AtomicU64],
     first_link: u64,
     read: Counts,
@@ -131,7 +138,7 @@ impl FileScatter<'_> {
             }
             Step::Mark => push(EventKind::Mark),
             _ if self.own_files.of(location, self.trace).is_none() => {
-                step.push(&mut self.calls, location, record.ticks)
+                self.calls.push(location.index(), &SpooledCall { ticks: record.ticks, step })
             }
             _ => Err(Error::malformed("a call lies outside the function file of its thread")),
         }
@@ -180,32 +187,30 @@ impl FileScatter<'_> {
         };
         let Some(communicator) = self.communicator(record, findings) else { return Ok(()) };
         let members = &declarations.definitions.communicators[communicator.index()];
-        let (parts, size) = (record.column(Field::Starts).len(), members.ranks().count());
+        let ranks = || members.ranks().filter(|&rank| declarations.definitions.processes[rank as usize].selected);
+        let parts = record.column(Field::Starts).len();
+        let size = ranks().count();
         if parts != size {
             return Err(Error::malformed(format!("a collective has {parts} members, but its communicator has {size}")));
         }
+        self.read.collectives_with_sizes += u64::from(record.kind() != Kind::Barrier);
         let root = match record.kind() {
-            Kind::OneToAll => self.decoder.location(record, Field::Sender, findings),
-            Kind::AllToOne => self.decoder.location(record, Field::Receiver, findings),
+            Kind::OneToAll => Some(record.get(Field::Sender)),
+            Kind::AllToOne => Some(record.get(Field::Receiver)),
             _ => None,
         };
-        let root = root.map(|root| declarations.definitions.rank_of(root));
+        let root = root.and_then(|willy| {
+            declarations.rank(willy).or_else(|| self.decoder.undefined("process or thread", record, findings))
+        });
         let (mut sent, mut received) = (record.column(Field::SendSizes), record.column(Field::ReceiveSizes));
         let spans = record.column(Field::Starts).zip(record.column(Field::Durations));
-        for (rank, (start, duration)) in members.ranks().zip(spans) {
+        for (rank, (start, duration)) in ranks().zip(spans) {
             // A rooted record has one column of sizes. The other direction is the root's alone.
             let as_root = if root == Some(rank) { record.get(Field::RootBytes) } else { 0 };
             let (sent, received) = (sent.next().unwrap_or(as_root), received.next().unwrap_or(as_root));
             let root = root.map_or(Root::None, Root::Rank);
-            let collective = Collective {
-                operation,
-                communicator,
-                root,
-                sent,
-                received,
-                request: None,
-                payload: tracekit_core::Payload { sent: sent, received: received },
-            };
+            let payload = Payload { sent, received };
+            let collective = Collective { operation, communicator, root, sent, received, payload, request: None };
             let location = declarations.definitions.processes[rank as usize].master();
             let begin = record.ticks.saturating_add(start);
             ends::push(&mut self.ends, location, begin, EventKind::Collective(collective), Anchor::Collective)?;
@@ -213,8 +218,9 @@ impl FileScatter<'_> {
                 && self.lacks_calls(location)
                 && let Some(&region) = declarations.ids.collective_regions.get(&operation)
             {
-                Step::Enter(Some(region)).push(&mut self.calls, location, begin)?;
-                Step::Leave.push(&mut self.calls, location, begin.saturating_add(duration))?;
+                self.calls.push(location.index(), &SpooledCall { ticks: begin, step: Step::Enter(Some(region)) })?;
+                let end = begin.saturating_add(duration);
+                self.calls.push(location.index(), &SpooledCall { ticks: end, step: Step::Leave })?;
             }
         }
         Ok(())

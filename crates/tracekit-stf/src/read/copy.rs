@@ -7,9 +7,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use tracekit_core::staging::{Destination, OutputFile, Written};
-use tracekit_core::{Code, Error, Findings, IoContext, Result, ordered};
+use tracekit_core::{
+    Code, Context, Detail, Error, ErrorKind, Findings, Input, IoContext, Result, Severity, Timeline, ordered,
+};
 
-use super::{Component, Content, Index, Trace};
+use super::{Component, Content, Index, Reader, Trace};
+use crate::model;
 use crate::record::{Field, Kind, Record, Stream};
 use crate::write::StagedTrace;
 
@@ -21,20 +24,63 @@ enum Copied {
     Nothing,
 }
 
-pub(super) fn copy(trace: &Trace, protocol: Option<&Path>, destination: &Destination) -> Result<Written> {
-    let (index, mut findings) = (&trace.index, trace.findings.clone());
-    index.require_components(&mut findings)?;
-    if let Some(declarations) = index.missing().find(|component| component.content == Content::Declarations) {
+/// Never passes damage on. If leaving out the unreadable records does not make a salvaged trace whole, what the model
+/// can read of it is written instead.
+pub(super) fn copy(trace: &Arc<Trace>, protocol: Option<&Path>, destination: &Destination) -> Result<Written> {
+    if let Some(declarations) = trace.index.missing().find(|component| component.content == Content::Declarations) {
         return Err(Error::missing(&declarations.path).beyond_salvage());
     }
+    let context = &trace.index.context;
     let mut staged = StagedTrace::new(destination)?;
+    let of_copying = copy_files(trace, protocol, &mut staged)?;
+    // Only the model compares the files with each other.
+    let of_reading = read_through(&model::timeline(trace, Detail::COMMUNICATION, context)?)?;
+    if !is_damaged(&of_reading) && !is_damaged(&of_copying) {
+        return Ok(Written { files: staged.commit()?, findings: of_copying });
+    }
+    if is_whole(&staged.index, context)? {
+        let findings = if is_damaged(&of_reading) { of_reading } else { of_copying };
+        return Ok(Written { files: staged.commit()?, findings });
+    }
+    drop(staged);
+    let timeline = model::timeline(trace, Detail::EVERYTHING, context)?;
+    let mut written = crate::write(&timeline, destination)?;
+    written.findings.merge(timeline.findings());
+    Ok(written)
+}
+
+fn is_damaged(findings: &Findings) -> bool {
+    Code::ALL.iter().any(|&code| code.severity() == Severity::Error && findings.count(code) > 0)
+}
+
+fn read_through(timeline: &Timeline) -> Result<Findings> {
+    timeline.map_tasks("checking", |task| task.locations().try_for_each(|each| timeline.scan(each, |_| Ok(()))))?;
+    Ok(timeline.findings())
+}
+
+/// Whether the trace reads without salvaging.
+fn is_whole(index: &Path, context: &Context) -> Result<bool> {
+    let strict = Context::new(context.memory(), context.scratch().to_owned(), false, context.progress().clone());
+    match Reader::open(index, &strict).and_then(|reader| read_through(&reader.timeline(Detail::COMMUNICATION)?)) {
+        Ok(_) => Ok(true),
+        Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Cancelled) => Err(error),
+        Err(_) => Ok(false),
+    }
+}
+
+fn copy_files(trace: &Trace, protocol: Option<&Path>, staged: &mut StagedTrace) -> Result<Findings> {
+    let index = &trace.index;
+    let mut findings = trace.findings.clone();
+    index.require_components(&mut findings)?;
     let jobs = index.components.iter().map(|component| Ok((component, staged.claim(&component.suffix)?)));
     let jobs = jobs.collect::<Result<Vec<_>>>()?;
     index.context.progress().begin("copying", index.components.iter().filter_map(|each| each.bytes).sum());
 
     let (events, others): (Vec<_>, Vec<_>) = jobs.iter().partition(|(component, _)| component.holds_events());
     let outcomes = ordered::map(&events, |(component, target)| copy_component(index, component, target, |_| true))?;
-    let (mut left_out, mut stale_anchors, mut is_whole) = (FxHashSet::default(), FxHashSet::default(), true);
+    let mut left_out = FxHashSet::default();
+    let mut stale_anchors = FxHashSet::default();
+    let mut is_whole = true;
     for ((component, _), (copied, found)) in events.iter().zip(outcomes) {
         findings.merge(found);
         if copied != Copied::Whole {
@@ -64,7 +110,7 @@ pub(super) fn copy(trace: &Trace, protocol: Option<&Path>, destination: &Destina
     if let Some(protocol) = protocol {
         copy_file(protocol, &staged.protocol)?;
     }
-    Ok(Written { files: staged.commit()?, findings })
+    Ok(findings)
 }
 
 fn copy_component(
@@ -78,7 +124,7 @@ fn copy_component(
     let Some(stream) = index.open(component, &mut findings)? else { return Ok((Copied::Nothing, findings)) };
     let copied = match copy_records(&[], stream, target, keep, &mut findings)? {
         0 => Copied::Nothing,
-        _ if findings.count(Code::TruncatedFile) + findings.count(Code::MalformedRecord) > 0 => Copied::Part,
+        _ if is_damaged(&findings) => Copied::Part,
         _ => Copied::Whole,
     };
     if copied == Copied::Nothing {

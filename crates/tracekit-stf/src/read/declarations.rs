@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use tracekit_core::text::decode_name;
+use tracekit_core::text::remarks::Remarks;
 use tracekit_core::{
     Code, CollectiveOp, CommId, Definitions, Error, Findings, LocationId, LocationKind, Members, Metadata, Metric,
     MetricId, MetricKind, MpiCall, Place, Position, Region, RegionId, Result, ValueType, limits,
@@ -11,7 +12,7 @@ use tracekit_core::{
 
 use super::{Content, Index, Protocol};
 use crate::clock::Clock;
-use crate::record::{Field, Kind, Record, counter_type};
+use crate::record::{Field, Kind, Record, counter_type, remark};
 use crate::willy::Numbering;
 
 /// Members of all communicators together. A range of any size takes twelve bytes of the file.
@@ -25,6 +26,8 @@ pub(crate) struct Declarations {
     pub(crate) definitions: Definitions,
     pub(crate) ids: Ids,
     pub(crate) clock: Clock,
+    /// Whether the trace says what the sizes of its collectives mean.
+    pub(crate) has_buffer_sizes: bool,
     numbering: Numbering,
     infos: Vec<String>,
 }
@@ -59,6 +62,8 @@ struct Declared {
     operations: BTreeMap<u64, String>,
     counters: BTreeMap<u64, (u64, Metric)>,
     infos: Vec<String>,
+    remarks: Remarks,
+    has_buffer_sizes: bool,
 }
 
 impl Declarations {
@@ -91,15 +96,19 @@ impl Declarations {
         declared.resolve(names, protocol).map_err(|error| error.in_file(path))
     }
 
+    /// `None` also for a rank that a selection left out, which has no events.
     #[inline]
     pub(crate) fn location(&self, willy: u64) -> Option<LocationId> {
         let (rank, thread) = self.numbering.split(willy);
-        let locations = &self.definitions.processes.get(rank)?.locations;
+        let locations = &self.definitions.processes.get(rank).filter(|process| process.selected)?.locations;
         (thread < locations.len() as u64).then(|| LocationId(locations.start + thread as u32))
     }
 
+    /// Also of a rank that a selection left out, which may still be a root.
     pub(crate) fn rank(&self, willy: u64) -> Option<u32> {
-        self.location(willy).map(|location| self.definitions.rank_of(location))
+        let (rank, thread) = self.numbering.split(willy);
+        let threads = self.definitions.processes.get(rank)?.locations.len();
+        (thread < threads as u64).then_some(rank as u32)
     }
 
     pub(super) fn describe(&self, metadata: &mut Metadata) {
@@ -169,6 +178,15 @@ impl Declared {
                 let metric = Metric { unit: text(Field::Text)?, ..unnamed_metric(record) };
                 is_duplicate = self.counters.insert(id, (record.get(Field::Name), metric)).is_some();
             }
+            Kind::Info if record.text(Field::Text).starts_with(remark::PREFIX.as_bytes()) => {
+                let info = String::from_utf8_lossy(record.text(Field::Text));
+                let line = &info[remark::PREFIX.len()..];
+                if line == remark::BUFFER_SIZES {
+                    self.has_buffer_sizes = true;
+                } else if !self.remarks.add(line) {
+                    findings.note(Code::UnknownRecord, "a remark of tracekit's", position());
+                }
+            }
             Kind::Info if self.infos.len() < INFOS_SHOWN => self.infos.push(text(Field::Text)?),
             _ => {}
         }
@@ -186,10 +204,13 @@ impl Declared {
         for (rank, &threads) in (0..).zip(&self.threads) {
             let declared_host = self.hosts.get(&rank.into()).map(|&host| names.get(host)).transpose()?;
             let host = declared_host.as_ref().or_else(|| protocol?.hosts.get(&rank.into()));
-            let location = |thread| match self.willy_names.get(&numbering.willy(rank, thread)) {
-                Some(&name) => Ok((names.get(name)?, LocationKind::Thread)),
-                None if thread == 0 => Ok(("Master thread".to_owned(), LocationKind::Thread)),
-                None => Ok((format!("Thread {thread}"), LocationKind::Thread)),
+            let location = |thread| {
+                let name = match self.willy_names.get(&numbering.willy(rank, thread)) {
+                    Some(&name) => names.get(name)?,
+                    None if thread == 0 => "Master thread".to_owned(),
+                    None => format!("Thread {thread}"),
+                };
+                Ok(self.remarks.location(rank, thread).unwrap_or((name, LocationKind::Thread)))
             };
             let locations = (0..threads as u32).map(location).collect::<Result<Vec<_>>>()?;
             definitions.add_process(format!("Rank {rank}"), host.map_or(UNKNOWN_HOST, String::as_str), locations);
@@ -200,6 +221,7 @@ impl Declared {
         for (id, (name, metric)) in self.counters {
             ids.counters.insert(id, definitions.add_metric(Metric { name: names.get(name)?, ..metric }));
         }
+        self.remarks.apply(&mut definitions);
         ids.communicators = add_communicators(self.communicators, &mut definitions, &mut names)?;
         let collective_region = |(id, region): (u32, &Region)| match region.mpi()? {
             MpiCall::Collective(operation) => Some((operation, RegionId(id))),
@@ -207,7 +229,14 @@ impl Declared {
         };
         ids.collective_regions = (0..).zip(&definitions.regions).filter_map(collective_region).collect();
         ids.operations = self.operations.iter().map(|(&id, name)| (id, MpiCall::from_name(name))).collect();
-        Ok(Declarations { definitions, ids, clock, numbering, infos: self.infos })
+        Ok(Declarations {
+            definitions,
+            ids,
+            clock,
+            has_buffer_sizes: self.has_buffer_sizes,
+            numbering,
+            infos: self.infos,
+        })
     }
 }
 
@@ -230,6 +259,8 @@ fn add_communicators(
     let sizes = declared.values().flat_map(|each| &each.ranges).filter_map(|&range| range_size(range, processes));
     limits::check("members of communicators", sizes.sum(), MEMBERS)?;
     definitions.add_world();
+    // A saved selection lists only the ranks that it kept.
+    let world = Members::Ranks(definitions.selected_ranks().collect());
     let (mut ids, mut has_world) = (FxHashMap::default(), false);
     for (id, Communicator { name, ranges, left_size }) in declared {
         let Some(mut ranks) = expand(&ranges, processes) else {
@@ -243,7 +274,7 @@ fn add_communicators(
             }
             _ => Members::Ranks(ranks),
         };
-        let is_world = !has_world && name == "COMM_WORLD" && members == definitions.communicators[0].members;
+        let is_world = !has_world && name == "COMM_WORLD" && members == world;
         has_world |= is_world;
         ids.insert(id, if is_world { CommId::WORLD } else { definitions.add_communicator(name, members) });
     }

@@ -41,6 +41,13 @@ pub(crate) mod counter_type {
     pub(crate) const INTEGER: u64 = 2;
 }
 
+/// The `info` texts in which tracekit keeps what STF has no record for.
+pub(crate) mod remark {
+    pub(crate) const PREFIX: &str = "tracekit: ";
+    /// Says that the sizes of collectives are the model's payloads.
+    pub(crate) const BUFFER_SIZES: &str = "sizes buffers";
+}
+
 /// A view of one whole record.
 ///
 /// A record of a known [`Kind`] has every [`Field`] of that kind's standard definition. Numbers come as 64 bits:

@@ -2,99 +2,91 @@
 
 use std::path::PathBuf;
 
-use rustc_hash::FxHashMap;
-use tracekit_core::collectives::Grouper;
-use tracekit_core::matcher::Matcher;
-use tracekit_core::spool::raw::{self, Sorted, Spool, Writer};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use tracekit_core::relations::{Recorded, Recording, Relations, Wanted};
+use tracekit_core::spool::{Sorted, Spool, Writer};
+use tracekit_core::text::losses::Losses;
+use tracekit_core::walker::{Frame, Step, Visitor, Walker};
 use tracekit_core::{
-    Code, Definitions, Event, EventKind, LocationId, MetricId, MetricKind, Position, RegionId, Result, Samples,
+    Code, Definitions, Event, EventKind, LocationId, MetricId, MetricKind, Position, RegionId, Result, Samples, Task,
     Timeline, Value, ValueType,
 };
 
 use super::files::{ComponentFile, Report};
 use super::ids::{self, Ids};
-use super::statistics::Spread;
+use super::statistics::{FunctionProfile, Spread};
 use crate::clock::{Clock, Stamper};
 use crate::record::{Cell, Kind};
 
 /// What a `counter_value` record holds.
 const MOST_COUNTERS: usize = u8::MAX as usize;
 
-/// Also returns the fields of each function profile, in the one partition of a spool.
-pub(super) fn write(
+/// What writing the function files leaves for the other components. All times are ticks.
+pub(super) struct WrittenCalls {
+    pub(super) report: Report,
+    /// In one partition.
+    pub(super) profiles: Sorted<FunctionProfile>,
+    pub(super) relations: Relations,
+}
+
+pub(super) fn write(timeline: &Timeline, ids: &Ids, paths: &[PathBuf]) -> Result<WrittenCalls> {
+    let recording = Recording::new(timeline, Wanted { links: false, ..Wanted::ALL });
+    let profiles = Spool::new(timeline.context(), 1);
+    let parts = timeline.map_tasks("writing", |task| write_task(timeline, ids, paths, task, &recording, &profiles))?;
+    let (reports, recorded): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+    let relations = recording.finish(recorded)?;
+    let mut report = Report::default();
+    reports.into_iter().for_each(|part| report.merge(part));
+    // The positions of these are in ticks, so only the counts are kept.
+    for (code, detail) in [(Code::UnfinishedRequest, "receive"), (Code::ReceiveWithoutPost, "")] {
+        report.findings.note_many(code, detail, relations.findings.count(code), Position::Trace);
+    }
+    Ok(WrittenCalls { report, profiles: profiles.finish()?, relations })
+}
+
+fn write_task(
     timeline: &Timeline,
     ids: &Ids,
     paths: &[PathBuf],
-    matcher: &Matcher,
-    grouper: &Grouper,
-) -> Result<(Report, Sorted)> {
-    let profiles = Spool::new(timeline.context(), 1);
-    let reports = timeline.map_tasks("writing", |task| {
-        let (mut messages, mut collectives) = (matcher.recorder(task), grouper.recorder(task));
-        let (mut report, mut profile_writer) = (Report::default(), profiles.writer(task.order()));
-        for location in task.locations() {
-            messages.begin_location(location);
-            collectives.begin_location(location);
-            let file = ComponentFile::new(&paths[location.index()]);
-            let (mut writer, mut stamper) =
-                (LocationWriter::new(timeline.definitions(), ids, location, file), Stamper::default());
-            timeline.scan(location, |batch| {
-                for Event { time, kind } in batch.iter() {
-                    let event = Event { time: stamper.stamp(time)?, kind };
-                    writer.add(&event);
-                    messages.observe(&event)?;
-                    collectives.observe(&event)?;
-                }
-                writer.file.spill()
-            })?;
-            report.merge(writer.finish(&mut profile_writer)?);
-        }
-        // The recorder's positions are in ticks, so only its counts are kept.
-        let found = messages.finish()?;
-        for (code, detail) in [(Code::UnfinishedRequest, "receive"), (Code::ReceiveWithoutPost, "")] {
-            report.findings.note_many(code, detail, found.count(code), Position::Trace);
-        }
-        collectives.finish()?;
-        profile_writer.finish().map(|()| report)
-    })?;
+    task: &Task,
+    recording: &Recording,
+    profiles: &Spool<FunctionProfile>,
+) -> Result<(Report, Recorded)> {
+    let mut recorder = recording.recorder(task);
+    let mut profile_writer = profiles.writer(task.order());
     let mut report = Report::default();
-    reports.into_iter().for_each(|part| report.merge(part));
-    Ok((report, profiles.finish()?))
+    for location in task.locations() {
+        let file = ComponentFile::new(&paths[location.index()]);
+        let mut writer = LocationWriter::new(timeline.definitions(), ids, location, file);
+        let mut walker = Walker::new(timeline.definitions(), location);
+        let mut stamper = Stamper::default();
+        recorder.begin_location(location);
+        timeline.scan(location, |batch| {
+            for Event { time, kind } in batch.iter() {
+                walker.step(Event { time: stamper.stamp(time)?, kind }, |step, walker| {
+                    writer.add(step, walker);
+                    recorder.visit(step, walker)
+                })?;
+            }
+            writer.file.spill()
+        })?;
+        recorder.end_location(&walker)?;
+        report.merge(writer.finish(&mut profile_writer)?);
+    }
+    profile_writer.finish()?;
+    Ok((report, recorder.finish()?))
 }
 
+/// The calls of one function on one location.
 #[derive(Default)]
-struct Profile {
+struct Tally {
     calls: u64,
-    /// How many of its calls are open.
+    /// How many of them are open.
     open: u32,
     exclusive: Spread,
     inclusive: Spread,
 }
-
-struct OpenCall {
-    /// Index into [`LocationWriter::profiles`].
-    profile: usize,
-    begin: u64,
-    in_children: u64,
-}
-
-/// What STF has no place for.
-#[derive(Clone, Copy)]
-enum Loss {
-    State,
-    Request,
-    Flush,
-    Tracing,
-    Sample,
-}
-
-const LOSSES: [(Code, &str); 5] = [
-    (Code::RecordDropped, "states"),
-    (Code::RecordDropped, "posts, completions and cancellations of requests"),
-    (Code::RecordDropped, "flushes of the tracer's buffer"),
-    (Code::RecordDropped, "switches of tracing on and off"),
-    (Code::ValueChanged, "samples outside their counter's type"),
-];
 
 struct LocationWriter<'a> {
     definitions: &'a Definitions,
@@ -106,49 +98,57 @@ struct LocationWriter<'a> {
     written: Option<u64>,
     /// The ticks of the last event, if it left no record here.
     unwritten: Option<u64>,
-    stack: Vec<OpenCall>,
-    profile_of: FxHashMap<RegionId, usize>,
-    profiles: Vec<(RegionId, Profile)>,
+    /// In the order that the functions were first entered.
+    tallies: IndexMap<RegionId, Tally, FxBuildHasher>,
+    /// For each open call, the index of its tally and the time in its callees. The walker's sums have event bits.
+    open_calls: Vec<(usize, u64)>,
     /// The sums of counters that the model holds as increments.
     totals: FxHashMap<MetricId, u64>,
-    /// For each [`Loss`], its count and first ticks.
-    losses: [(u64, u64); LOSSES.len()],
+    losses: Losses,
 }
 
 impl<'a> LocationWriter<'a> {
     fn new(definitions: &'a Definitions, ids: &Ids, location: LocationId, file: ComponentFile<'a>) -> Self {
-        let (report, written, unwritten, stack, profile_of, profiles, totals, losses) = Default::default();
-        let willy = ids.willy(location);
         Self {
             definitions,
             location,
-            willy,
+            willy: ids.willy(location),
             file,
-            report,
-            written,
-            unwritten,
-            stack,
-            profile_of,
-            profiles,
-            totals,
-            losses,
+            report: Report::default(),
+            written: None,
+            unwritten: None,
+            tallies: IndexMap::default(),
+            open_calls: Vec::new(),
+            totals: FxHashMap::default(),
+            losses: Losses::new(location),
         }
     }
 
-    /// The event's time is in ticks.
     #[inline(always)]
-    fn add(&mut self, &Event { time: ticks, kind }: &Event<'_>) {
-        match kind {
+    fn add(&mut self, step: &Step<'_>, walker: &Walker<'_>) {
+        let ticks = step.time;
+        match step.kind {
             EventKind::Enter(region) => return self.enter(ticks, region),
-            EventKind::Leave(_) => return self.leave(ticks),
+            EventKind::Leave(_) => return self.leave(ticks, walker.stack().left()),
             EventKind::Samples(samples) => return self.sample(ticks, samples),
-            EventKind::State(Some(_)) => self.lose(Loss::State, ticks),
-            EventKind::ReceivePosted(_) | EventKind::RequestCompleted(_) | EventKind::RequestCancelled(_) => {
-                self.lose(Loss::Request, ticks);
-            }
-            EventKind::Flush(true) => self.lose(Loss::Flush, ticks),
-            EventKind::Tracing(_) => self.lose(Loss::Tracing, ticks),
-            _ => {}
+            // These go into files of their own.
+            EventKind::Send(_) | EventKind::Receive(_) | EventKind::Collective(_) => {}
+            EventKind::Mark
+            | EventKind::State(_)
+            | EventKind::ReceivePosted(_)
+            | EventKind::RequestCompleted(_)
+            | EventKind::RequestCancelled(_)
+            | EventKind::Flush(_)
+            | EventKind::Tracing(_)
+            | EventKind::Thread(_)
+            | EventKind::Device(_)
+            | EventKind::OneSided(_)
+            | EventKind::File(_)
+            | EventKind::FlowBegin(_)
+            | EventKind::FlowEnd(_)
+            | EventKind::Callers(_)
+            | EventKind::StackSample(_)
+            | EventKind::Attribute(_) => self.losses.drop_event(Clock::USUAL.ns(ticks), &step.kind),
         }
         if self.written.is_none() { self.mark(ticks) } else { self.unwritten = Some(ticks) }
     }
@@ -167,38 +167,30 @@ impl<'a> LocationWriter<'a> {
     }
 
     #[inline(always)]
-    fn lose(&mut self, loss: Loss, ticks: u64) {
-        let (count, first) = &mut self.losses[loss as usize];
-        *first = if *count == 0 { ticks } else { *first };
-        *count += 1;
-    }
-
-    #[inline(always)]
     fn enter(&mut self, ticks: u64, region: RegionId) {
         let fields = [self.step_to(ticks), self.willy, ids::function(region)];
         self.file.records.put_numbers(Kind::Enter, fields);
-        let profile = *self.profile_of.entry(region).or_insert_with(|| {
-            self.profiles.push((region, Profile::default()));
-            self.profiles.len() - 1
-        });
-        self.profiles[profile].1.open += 1;
-        self.stack.push(OpenCall { profile, begin: Clock::USUAL.floor(ticks), in_children: 0 });
+        let tally = self.tallies.entry(region);
+        self.open_calls.push((tally.index(), 0));
+        tally.or_default().open += 1;
     }
 
     #[inline(always)]
-    fn leave(&mut self, ticks: u64) {
+    fn leave(&mut self, ticks: u64, call: &Frame) {
         let fields = [self.step_to(ticks), self.willy];
         self.file.records.put_numbers(Kind::Leave, fields);
-        let Some(call) = self.stack.pop() else { return };
-        let (profile, duration) = (&mut self.profiles[call.profile].1, Clock::USUAL.floor(ticks) - call.begin);
-        (profile.calls, profile.open) = (profile.calls + 1, profile.open - 1);
-        profile.exclusive.add(duration - call.in_children);
+        let Some((tally, in_callees)) = self.open_calls.pop() else { return };
+        let tally = &mut self.tallies[tally];
+        let duration = Clock::USUAL.floor(ticks) - Clock::USUAL.floor(call.begin);
+        tally.calls += 1;
+        tally.open -= 1;
+        tally.exclusive.add(duration - in_callees);
         // A recursive call adds inclusive time once.
-        if profile.open == 0 {
-            profile.inclusive.add(duration);
+        if tally.open == 0 {
+            tally.inclusive.add(duration);
         }
-        if let Some(caller) = self.stack.last_mut() {
-            caller.in_children += duration;
+        if let Some((_, in_callees)) = self.open_calls.last_mut() {
+            *in_callees += duration;
         }
     }
 
@@ -228,7 +220,7 @@ impl<'a> LocationWriter<'a> {
             _ => (value.bits(), true),
         };
         if !is_exact {
-            self.lose(Loss::Sample, ticks);
+            self.losses.note(Code::ValueChanged, "samples outside their counter's type", Clock::USUAL.ns(ticks));
         }
         if metric.kind != MetricKind::Increment {
             return bits;
@@ -241,20 +233,19 @@ impl<'a> LocationWriter<'a> {
         *total
     }
 
-    fn finish(mut self, profiles: &mut Writer<'_>) -> Result<Report> {
+    fn finish(mut self, profiles: &mut Writer<'_, FunctionProfile>) -> Result<Report> {
         if let Some(ticks) = self.unwritten.filter(|&ticks| Some(Clock::USUAL.floor(ticks)) > self.written) {
             self.mark(ticks);
         }
         let mut report = self.report;
-        for (region, Profile { calls, exclusive, inclusive, .. }) in self.profiles {
-            let head = [self.location.0.into(), raw::header(0, 11, 0), self.willy, ids::function(region), calls];
-            let times = [exclusive, inclusive].map(|spread| [spread.min, spread.max, spread.sum]);
-            profiles.push_with(0, |words| words.extend(head.iter().chain(times.as_flattened())))?;
+        for (region, Tally { calls, exclusive, inclusive, .. }) in self.tallies {
+            let function = ids::function(region);
+            let profile =
+                FunctionProfile { location: self.location, willy: self.willy, function, calls, exclusive, inclusive };
+            profiles.push(0, &profile)?;
             report.counts.calls += calls;
         }
-        for ((code, what), (count, first)) in LOSSES.into_iter().zip(self.losses) {
-            report.findings.note_many(code, what, count, Position::Event(self.location, Clock::USUAL.ns(first)));
-        }
+        report.findings.merge(self.losses.finish());
         report.end = self.written.unwrap_or(0);
         report.types = self.file.finish()?;
         Ok(report)

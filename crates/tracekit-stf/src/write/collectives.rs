@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use tracekit_core::collectives::{Instances, Member};
-use tracekit_core::spool::raw::{self, Spool, Writer};
+use tracekit_core::relations::collectives::{Instances, Member};
+use tracekit_core::spool::{Fields, Record, Spool};
 use tracekit_core::{
-    Code, CollectiveOp, CommId, Definitions, Findings, Members, MpiCall, Position, Result, Root, Timeline,
+    Code, CollectiveOp, CommId, Definitions, Findings, Members, MpiCall, Payload, Position, Result, Root, Timeline,
 };
 
 use super::files::{ComponentFile, Report};
@@ -16,8 +16,37 @@ use crate::record::{Cell, Encoder, Kind};
 
 /// Past this many members' profiles, they are written and begun anew. Each root of an operation has its own.
 const MOST_PROFILES: usize = 1 << 17;
-/// A record goes through the spool in pieces of this many bytes, since it may have millions of members.
-const PIECE_BYTES: usize = 32 << 10;
+/// A record goes through the spool in pieces of this many words, since it may have millions of members.
+const PIECE_WORDS: usize = 16;
+
+/// Part of an encoded record, keyed by when its collective began.
+struct Piece {
+    ticks: u64,
+    length: usize,
+    bytes: [[u8; 8]; PIECE_WORDS],
+}
+
+impl Piece {
+    fn cut(ticks: u64, record: &[u8]) -> impl Iterator<Item = Self> {
+        record.chunks(8 * PIECE_WORDS).map(move |part| {
+            let mut bytes = [[0; 8]; PIECE_WORDS];
+            bytes.as_flattened_mut()[..part.len()].copy_from_slice(part);
+            Self { ticks, length: part.len(), bytes }
+        })
+    }
+}
+
+impl Record for Piece {
+    fn pack(&self, words: &mut Vec<u64>) {
+        let content = self.bytes.map(u64::from_ne_bytes);
+        Fields { key: self.ticks, kind: 0, small: self.length as u32, words: content }.write(words);
+    }
+
+    fn unpack(record: &[u64]) -> Self {
+        let Fields { key, small, words, .. } = Fields::read(record);
+        Self { ticks: key, length: small as usize, bytes: words.map(u64::to_ne_bytes) }
+    }
+}
 
 pub(super) fn write(
     timeline: &Timeline,
@@ -26,13 +55,17 @@ pub(super) fn write(
     mut file: ComponentFile<'_>,
     statistics: &mut StatisticsFile<'_>,
 ) -> Result<Report> {
-    let (definitions, by_time) = (timeline.definitions(), Spool::new(timeline.context(), 1));
-    let (mut report, mut profiles, mut writer) = (Report::default(), Profiles::default(), by_time.writer(0));
-    let (mut members, mut record) = (Vec::new(), Encoder::default());
-    for communicator in
-        (0..definitions.communicators.len() as u32).map(CommId).filter(|&each| instances.parts(each) > 0)
-    {
-        let (mut reader, order) = (instances.on(communicator), Order::of(definitions, communicator));
+    let definitions = timeline.definitions();
+    let by_time = Spool::new(timeline.context(), 1);
+    let mut writer = by_time.writer(0);
+    let mut report = Report::default();
+    let mut profiles = Profiles::default();
+    let mut members = Vec::new();
+    let mut record = Encoder::default();
+    let communicators = (0..definitions.communicators.len() as u32).map(CommId);
+    for communicator in communicators.filter(|&each| instances.parts(each) > 0) {
+        let order = Order::of(definitions, communicator);
+        let mut reader = instances.on(communicator);
         while reader.next_instance(&mut members)? {
             if !order.arrange(&mut members, definitions) {
                 let position = position(&members[0]);
@@ -43,10 +76,11 @@ pub(super) fn write(
             let instance = Instance::of(&members, definitions, ids);
             instance.note_losses(definitions, &mut report.findings);
             instance.encode(definitions, &mut record);
-            push_pieces(&mut writer, instance.begin, &record.bytes)?;
+            Piece::cut(instance.begin, &record.bytes).try_for_each(|piece| writer.push(0, &piece))?;
             record.bytes.clear();
             profiles.add(&instance, statistics)?;
             report.counts.collectives += 1;
+            report.has_collective_sizes |= moves_data(&members);
         }
     }
     profiles.write(statistics)?;
@@ -54,9 +88,8 @@ pub(super) fn write(
     drop(instances);
     by_time.finish()?.for_each(0, |piece| {
         // Each record was encoded with a `time` of 0, so the whole step precedes it.
-        file.records.jump_to(piece[0]);
-        let bytes = piece[2..].iter().flat_map(|word| word.to_ne_bytes());
-        file.records.bytes.extend(bytes.take(raw::small(piece[1]) as usize));
+        file.records.jump_to(piece.ticks);
+        file.records.bytes.extend_from_slice(&piece.bytes.as_flattened()[..piece.length]);
         file.spill()
     })?;
     report.types = record.types;
@@ -64,17 +97,8 @@ pub(super) fn write(
     Ok(report)
 }
 
-fn push_pieces(writer: &mut Writer<'_>, ticks: u64, record: &[u8]) -> Result<()> {
-    record.chunks(PIECE_BYTES).try_for_each(|piece| {
-        writer.push_with(0, |words| {
-            words.extend([ticks, raw::header(0, 2 + piece.len().div_ceil(8), piece.len() as u32)]);
-            words.extend(piece.chunks(8).map(|bytes| {
-                let mut word = [0; 8];
-                word[..bytes.len()].copy_from_slice(bytes);
-                u64::from_ne_bytes(word)
-            }));
-        })
-    })
+fn moves_data(members: &[Member]) -> bool {
+    members.iter().any(|member| member.collective.payload != Payload::default())
 }
 
 fn position(member: &Member) -> Position {
@@ -121,11 +145,10 @@ impl<'a> Instance<'a> {
         let (first, operation) = (&members[0], members[0].collective.operation);
         let named = |member: &Member| if let Root::Rank(root) = member.collective.root { Some(root) } else { None };
         let root = members.iter().find_map(named).filter(|_| operation.has_root());
-        let moves_data = members.iter().any(|member| member.collective.sent > 0 || member.collective.received > 0);
         let kind = match root {
             Some(_) if operation.is_one_to_all() => Kind::OneToAll,
             Some(_) => Kind::AllToOne,
-            None if operation == CollectiveOp::Barrier && !moves_data => Kind::Barrier,
+            None if operation == CollectiveOp::Barrier && !moves_data(members) => Kind::Barrier,
             None => Kind::AllToAll,
         };
         let call = first.call.and_then(|call| definitions.mpi_call(call));
@@ -142,8 +165,8 @@ impl<'a> Instance<'a> {
     /// The member's bytes in the direction that a rooted record holds for the root alone.
     fn root_bytes(&self, member: &Member) -> u64 {
         match self.kind {
-            Kind::OneToAll => member.collective.sent,
-            Kind::AllToOne => member.collective.received,
+            Kind::OneToAll => member.collective.payload.sent,
+            Kind::AllToOne => member.collective.payload.received,
             _ => 0,
         }
     }
@@ -166,8 +189,10 @@ impl<'a> Instance<'a> {
 
     fn encode(&self, definitions: &Definitions, record: &mut Encoder) {
         let column = |value: &dyn Fn(&Member) -> u64| self.members.iter().map(value).collect::<Vec<u64>>();
-        let (starts, durations) = (column(&|each| each.begin - self.begin), column(&|each| each.end - each.begin));
-        let (sent, received) = (column(&|each| each.collective.sent), column(&|each| each.collective.received));
+        let starts = column(&|each| each.begin - self.begin);
+        let durations = column(&|each| each.end - each.begin);
+        let sent = column(&|each| each.collective.payload.sent);
+        let received = column(&|each| each.collective.payload.received);
         let mut cells = vec![Cell::Number(0)];
         if let Some(root) = self.root {
             let member = self.members.iter().find(|member| definitions.rank_of(member.location) == root);
@@ -193,7 +218,7 @@ struct MemberProfile {
 
 impl MemberProfile {
     fn add(&mut self, member: &Member) {
-        let (sent, received) = (member.collective.sent, member.collective.received);
+        let Payload { sent, received } = member.collective.payload;
         let duration = Clock::USUAL.floor(member.end) - Clock::USUAL.floor(member.begin);
         let rate = if duration == 0 { 0.0 } else { (sent as f64 + received as f64) / duration as f64 };
         self.count += 1;

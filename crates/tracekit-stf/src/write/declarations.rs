@@ -1,16 +1,17 @@
 //! The declarations (`.dcl`).
 
 use rustc_hash::FxHashMap;
+use tracekit_core::text::remarks;
 use tracekit_core::{
-    Code, CollectiveOp, CommId, Definitions, Findings, LocationId, LocationKind, Members, MetricId, MetricKind,
-    Position, RegionId, Result, ValueType,
+    Code, CollectiveOp, CommId, Definitions, Findings, LocationId, Members, MetricId, MetricKind, Position, Region,
+    RegionId, Result, ValueType,
 };
 
 use super::files::{ComponentFile, Counts, Report};
 use super::ids::{self, Ids};
 use crate::clock::Clock;
 use crate::record::Cell::{Column, Number, Text};
-use crate::record::{Encoder, Kind, counter_type};
+use crate::record::{Encoder, Kind, counter_type, remark};
 use crate::willy::GROUP;
 
 const APPLICATION_CLASS: u64 = 1;
@@ -41,6 +42,7 @@ pub(super) fn write<'a>(
     writer.functions();
     writer.counters();
     writer.infos(report.counts);
+    writer.remarks(report.has_collective_sizes);
     let strings = writer.strings;
     note_losses(definitions, &mut report.findings);
     report.types |= file.finish()?;
@@ -165,6 +167,14 @@ impl<'a> Writer<'a, '_> {
             self.records.put(Kind::Info, &[Number(INFO_CLASS), Text(info)]);
         }
     }
+
+    fn remarks(&mut self, has_collective_sizes: bool) {
+        let mut lines = remarks::lines(self.definitions, Region::named);
+        lines.extend(has_collective_sizes.then(|| remark::BUFFER_SIZES.to_owned()));
+        for line in lines {
+            self.records.put(Kind::Info, &[Number(INFO_CLASS), Text(&format!("{}{line}", remark::PREFIX))]);
+        }
+    }
 }
 
 pub(super) fn ranks_by_host(definitions: &Definitions) -> Vec<Vec<u64>> {
@@ -201,8 +211,7 @@ fn note_losses(definitions: &Definitions, findings: &mut Findings) {
         "a metric's power of ten joins its unit",
         metrics.iter().filter(|each| each.exponent != 0).count(),
     );
-    let others = locations.iter().filter(|each| each.kind != LocationKind::Thread).count();
-    note(Code::ValueChanged, "GPU streams and metric locations become threads", others);
+    note(dropped, "scopes of metrics", metrics.iter().filter(|each| each.scope.is_some()).count());
     let guessed = "as tracekit guesses that Intel's collector does";
     let (threads, counters) = (format!("threads are numbered {guessed}"), format!("counters are stored {guessed}"));
     note(Code::Assumption, &threads, locations.len() - processes.len());

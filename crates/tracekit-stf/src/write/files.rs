@@ -95,6 +95,7 @@ pub(super) struct Report {
     pub(super) counts: Counts,
     /// The latest ticks.
     pub(super) end: u64,
+    pub(super) has_collective_sizes: bool,
     pub(super) types: TypesUsed,
     pub(super) findings: Findings,
 }
@@ -106,6 +107,7 @@ impl Report {
         self.counts.collectives += other.counts.collectives;
         self.counts.counters += other.counts.counters;
         self.end = self.end.max(other.end);
+        self.has_collective_sizes |= other.has_collective_sizes;
         self.types |= other.types;
         self.findings.merge(other.findings);
     }

@@ -1,8 +1,8 @@
 //! The message file (`.msg`): matched messages of all ranks, in the order they were sent.
 
 use rustc_hash::FxHashMap;
-use tracekit_core::matcher::{Ends, Message, Outcome};
-use tracekit_core::spool::raw::{self, Sorted, Spool};
+use tracekit_core::relations::messages::{Ends, Message, Outcome};
+use tracekit_core::spool::{Fields, Record, Sorted, Spool};
 use tracekit_core::{Code, Error, Findings, LocationId, Position, Result, Timeline};
 
 use super::files::{ComponentFile, Report};
@@ -44,17 +44,22 @@ impl Row {
         };
         Self { sent: send.begin, received: receive.end, key }
     }
+}
 
-    fn pack(self) -> [u64; 7] {
+/// Keyed by when it was sent.
+impl Record for Row {
+    fn pack(&self, words: &mut Vec<u64>) {
         let Key { willies, functions, tag, communicator, bytes } = self.key;
         let [willies, functions] = [willies, functions].map(|[low, high]| u64::from(low) | u64::from(high) << 32);
-        [self.sent, raw::header(0, 7, communicator), self.received, willies, functions, tag, bytes]
+        let fields = [self.received, willies, functions, tag, bytes];
+        Fields { key: self.sent, kind: 0, small: communicator, words: fields }.write(words);
     }
 
     fn unpack(record: &[u64]) -> Self {
-        let [willies, functions] = [record[3], record[4]].map(|pair| [pair as u32, (pair >> 32) as u32]);
-        let key = Key { willies, functions, tag: record[5], communicator: raw::small(record[1]), bytes: record[6] };
-        Self { sent: record[0], received: record[2], key }
+        let Fields { key: sent, small: communicator, words, .. } = Fields::read(record);
+        let [received, willies, functions, tag, bytes] = words;
+        let [willies, functions] = [willies, functions].map(|pair| [pair as u32, (pair >> 32) as u32]);
+        Self { sent, received, key: Key { willies, functions, tag, communicator, bytes } }
     }
 }
 
@@ -73,19 +78,23 @@ pub(super) fn write(
     statistics: &mut StatisticsFile<'_>,
 ) -> Result<Report> {
     let (rows, findings) = by_send_time(timeline, ids, ends)?;
-    let (mut report, mut profiles) = (Report { findings, ..Report::default() }, FxHashMap::default());
-    rows.for_each(0, |record| {
-        let Row { sent, received, key } = Row::unpack(record);
-        let ([sender, receiver], [sending, receiving]) = (key.willies.map(u64::from), key.functions.map(u64::from));
-        let (time, flight) = (file.records.step_to(sent), received.wrapping_sub(sent));
+    let mut report = Report { findings, ..Report::default() };
+    let mut profiles = FxHashMap::default();
+    rows.for_each(0, |Row { sent, received, key }| {
+        let [sender, receiver] = key.willies.map(u64::from);
+        let [sending, receiving] = key.functions.map(u64::from);
+        let time = file.records.step_to(sent);
+        let flight = received.wrapping_sub(sent);
         let fields = [time, sender, flight, receiver, key.communicator.into(), key.bytes, key.tag, sending, receiving];
         file.records.put_numbers(Kind::Message, fields);
         report.counts.messages += 1;
 
         let flight = Clock::USUAL.floor(received).wrapping_sub(Clock::USUAL.floor(sent)) as i64;
-        let Profile { count, sum, min, max } =
-            profiles.entry(key).or_insert(Profile { count: 0, sum: 0, min: flight, max: flight });
-        (*count, *sum, *min, *max) = (*count + 1, sum.saturating_add(flight), flight.min(*min), flight.max(*max));
+        let profile = profiles.entry(key).or_insert(Profile { count: 0, sum: 0, min: flight, max: flight });
+        profile.count += 1;
+        profile.sum = profile.sum.saturating_add(flight);
+        profile.min = profile.min.min(flight);
+        profile.max = profile.max.max(flight);
         if profiles.len() >= MOST_PROFILES {
             write_profiles(&mut profiles, statistics)?;
         }
@@ -99,7 +108,7 @@ pub(super) fn write(
     Ok(report)
 }
 
-fn by_send_time(timeline: &Timeline, ids: &Ids, ends: Ends) -> Result<(Sorted, Findings)> {
+fn by_send_time(timeline: &Timeline, ids: &Ids, ends: Ends) -> Result<(Sorted<Row>, Findings)> {
     let rows = Spool::new(timeline.context(), 1);
     let findings = ends.map_receivers(|receivers| {
         let (mut writer, mut findings) = (rows.writer(receivers.start.into()), Findings::default());
@@ -119,7 +128,7 @@ fn by_send_time(timeline: &Timeline, ids: &Ids, ends: Ends) -> Result<(Sorted, F
                             "a message is in flight for longer than the 13 days that STF can hold",
                         ));
                     }
-                    return writer.push(0, &Row::of(message, ids).pack());
+                    return writer.push(0, &Row::of(message, ids));
                 }
                 Outcome::UnmatchedSend(_, send) => (Code::UnmatchedSend, send.location, send.begin),
                 Outcome::UnmatchedReceive(_, receive) => (Code::UnmatchedReceive, receive.location, receive.posted),
@@ -138,7 +147,8 @@ fn write_profiles(profiles: &mut FxHashMap<Key, Profile>, statistics: &mut Stati
     let mut sorted: Vec<_> = profiles.drain().collect();
     sorted.sort_unstable_by_key(|&(key, _)| key);
     sorted.into_iter().try_for_each(|(key, Profile { count, sum, min, max })| {
-        let ([sender, receiver], [sending, receiving]) = (key.willies.map(u64::from), key.functions.map(u64::from));
+        let [sender, receiver] = key.willies.map(u64::from);
+        let [sending, receiving] = key.functions.map(u64::from);
         let ([sum, min, max], communicator) = ([sum, min, max].map(i64::cast_unsigned), key.communicator.into());
         let fields = [sender, receiver, sending, receiving, key.tag, communicator, key.bytes, count, sum, min, max];
         statistics.put(Kind::MessageProfile, &fields.map(Cell::Number))

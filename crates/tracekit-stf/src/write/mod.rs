@@ -1,7 +1,7 @@
 //! From the model to a trace.
 //!
-//! One pass writes each location's function file, and shows its events to the matcher and the grouper with ticks for
-//! times. So messages and collectives carry the very ticks of their calls, and a reader can tell simultaneous calls apart.
+//! One walk writes each location's function file and records the relations, with ticks for times. So messages and
+//! collectives carry the very ticks of their calls, and a reader can tell simultaneous calls apart.
 
 mod calls;
 mod collectives;
@@ -12,15 +12,16 @@ mod index;
 mod messages;
 mod statistics;
 
+use calls::WrittenCalls;
 pub(crate) use files::{BUFFER_BYTES, StagedTrace};
 use files::{ComponentFile, Report};
 use ids::Ids;
-use tracekit_core::collectives::Grouper;
-use tracekit_core::matcher::Matcher;
+use tracekit_core::relations::Relations;
 use tracekit_core::staging::{Destination, OutputFile, Written};
 use tracekit_core::{Code, Position, Result, Timeline};
 
 use crate::clock::Stamper;
+use crate::record::{Cell, Kind};
 
 const DECLARATIONS: &str = "dcl";
 const STATISTICS: &str = "sts";
@@ -45,26 +46,14 @@ pub fn write(timeline: &Timeline, destination: &Destination) -> Result<Written> 
         (0..definitions.locations.len()).map(|location| staged.claim_events(&function_suffix(location)));
     let function_paths = function_paths.collect::<Result<Vec<_>>>()?;
 
-    let (matcher, grouper) = (Matcher::new(timeline), Grouper::new(timeline));
-    let (mut report, profiles) = calls::write(timeline, &ids, &function_paths, &matcher, &grouper)?;
+    let WrittenCalls { mut report, profiles, relations } = calls::write(timeline, &ids, &function_paths)?;
+    let Relations { messages: ends, collectives: instances, .. } = relations;
     let mut statistics = statistics::StatisticsFile::new(&statistics_path);
-    profiles.for_each(0, |profile| statistics.put_function_profile(profile))?;
+    profiles.for_each(0, |profile| statistics.put(Kind::FunctionProfile, &profile.fields().map(Cell::Number)))?;
     drop(profiles);
-    report.merge(messages::write(
-        timeline,
-        &ids,
-        matcher.finish()?,
-        ComponentFile::new(&messages_path),
-        &mut statistics,
-    )?);
-    let instances = grouper.finish()?;
-    report.merge(collectives::write(
-        timeline,
-        &ids,
-        instances,
-        ComponentFile::new(&collectives_path),
-        &mut statistics,
-    )?);
+    report.merge(messages::write(timeline, &ids, ends, ComponentFile::new(&messages_path), &mut statistics)?);
+    let collectives_file = ComponentFile::new(&collectives_path);
+    report.merge(collectives::write(timeline, &ids, instances, collectives_file, &mut statistics)?);
     report.types |= statistics.finish(report.counts)?;
 
     report.end = report.end.max(Stamper::first_tick(definitions.end_ns.unwrap_or(0))?);

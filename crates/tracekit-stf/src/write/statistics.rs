@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use tracekit_core::Result;
+use tracekit_core::spool::{Fields, Record};
+use tracekit_core::{LocationId, Result};
 
 use super::files::{ComponentFile, Counts};
 use crate::record::{Cell, Encoder, Kind, TypesUsed};
@@ -28,6 +29,38 @@ impl Spread {
     }
 }
 
+/// The calls of one function on one location. Spooled, profiles come out by location.
+pub(super) struct FunctionProfile {
+    pub(super) location: LocationId,
+    pub(super) willy: u64,
+    pub(super) function: u64,
+    pub(super) calls: u64,
+    pub(super) exclusive: Spread,
+    pub(super) inclusive: Spread,
+}
+
+impl FunctionProfile {
+    /// In the order of a `function_profile` record.
+    pub(super) fn fields(&self) -> [u64; 9] {
+        let Self { willy, function, calls, exclusive: own, inclusive: whole, .. } = *self;
+        [willy, function, calls, own.min, own.max, own.sum, whole.min, whole.max, whole.sum]
+    }
+}
+
+impl Record for FunctionProfile {
+    fn pack(&self, words: &mut Vec<u64>) {
+        Fields { key: self.location.0.into(), kind: 0, small: 0, words: self.fields() }.write(words);
+    }
+
+    fn unpack(record: &[u64]) -> Self {
+        let Fields { key, words, .. } = Fields::read(record);
+        let [willy, function, calls, own_min, own_max, own_sum, min, max, sum] = words;
+        let exclusive = Spread { min: own_min, max: own_max, sum: own_sum };
+        let inclusive = Spread { min, max, sum };
+        Self { location: LocationId(key as u32), willy, function, calls, exclusive, inclusive }
+    }
+}
+
 pub(super) struct StatisticsFile<'a>(ComponentFile<'a>);
 
 impl<'a> StatisticsFile<'a> {
@@ -41,11 +74,6 @@ impl<'a> StatisticsFile<'a> {
     pub(super) fn put(&mut self, kind: Kind, cells: &[Cell<'_>]) -> Result<()> {
         self.0.records.put(kind, cells);
         self.0.spill()
-    }
-
-    /// Takes a spool record that has the fields after its header.
-    pub(super) fn put_function_profile(&mut self, spooled: &[u64]) -> Result<()> {
-        self.put(Kind::FunctionProfile, &std::array::from_fn::<_, 9, _>(|field| Cell::Number(spooled[2 + field])))
     }
 
     pub(super) fn finish(mut self, counts: Counts) -> Result<TypesUsed> {

@@ -200,4 +200,29 @@ proptest! {
             Err(error) => prop_assert!(matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Limit), "{error}"),
         }
     }
+
+    #[test]
+    fn a_copy_of_changed_or_cut_files_is_whole_or_refused(
+        file in any::<Index>(),
+        changes in prop::collection::vec((any::<Index>(), any::<u8>()), 0..4),
+        cut in prop::option::of((any::<Index>(), any::<bool>())),
+        salvage: bool,
+    ) {
+        let output = trace();
+        let names = Vec::from_iter(contents(&output).into_keys());
+        rewrite(&output.folder.path().join(file.get(&names)), |bytes| {
+            changes.iter().for_each(|(at, byte)| *at.get_mut(bytes) = *byte);
+            if let Some((at, is_zero_filled)) = cut {
+                let length = bytes.len();
+                bytes.truncate(at.index(length));
+                bytes.resize(if is_zero_filled { length } else { bytes.len() }, 0);
+            }
+        });
+        let context = if salvage { salvaging_context() } else { Context::default() };
+        let reader = Reader::open(&output.path("x.stf"), &context);
+        match reader.and_then(|reader| Output::new(|destination| reader.copy(destination))) {
+            Ok(copy) => prop_assert!(read_all(&copy, &Context::default()).is_ok()),
+            Err(error) => prop_assert!(!salvage || error.kind() != ErrorKind::Damaged, "{error}"),
+        }
+    }
 }

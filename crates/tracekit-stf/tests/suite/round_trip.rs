@@ -3,8 +3,8 @@
 use crate::support::{Output, contents, details, events};
 use proptest::prelude::*;
 use tracekit_core::{
-    Code, CommId, Context, Detail, ErrorKind, EventKind, Input, LocationKind, Members, Metric, MetricKind, Value,
-    ValueType,
+    Code, Collective, CollectiveOp, CommId, Context, Definitions, Detail, ErrorKind, EventKind, Input, LocationKind,
+    Members, Metric, MetricKind, Paradigm, Payload, RegionRole, Root, Value, ValueType,
 };
 use tracekit_testkit::{Facts, Script, Shape, proptest_config, tiny_context, valid_trace, with_threads};
 
@@ -175,17 +175,15 @@ fn a_location_keeps_its_first_and_last_time() {
 
 #[test]
 fn what_stf_cannot_hold_is_counted() {
-    let mut script = Script::with_ranks(2)
+    let script = Script::with_ranks(2)
         .rank(0, |r| r.state(0, Some(1)).send((1, 2), 1, 0, 8).collective((3, 4), "MPI_Barrier", None, 0, None))
-        .rank(1, |r| r.event(1, EventKind::Flush(true)).event(2, EventKind::Flush(false)));
-    script.definitions.locations[1].kind = LocationKind::Gpu;
+        .rank(1, |r| {
+            r.event(1, EventKind::Flush(true)).event(2, EventKind::Flush(false)).event(3, EventKind::FlowEnd(1))
+        });
     let findings = Output::of(&script).findings;
-    let dropped = "collectives that lack members; flushes of the tracer's buffer; states; unmatched sends and receives";
+    let dropped = "collectives that lack members; ends of flows; flushes of the tracer's buffer; states; unmatched sends and receives";
     assert_eq!(details(&findings, Code::RecordDropped), dropped);
-    assert_eq!(
-        [Code::UnmatchedSend, Code::IncompleteCollective, Code::ValueChanged].map(|code| findings.count(code)),
-        [1; 3]
-    );
+    assert_eq!([Code::UnmatchedSend, Code::IncompleteCollective].map(|code| findings.count(code)), [1; 2]);
 }
 
 #[test]
@@ -227,4 +225,56 @@ fn threads_may_share_the_function_file_of_their_process() {
     std::fs::write(output.component("f.0"), shared).unwrap();
     let timeline = output.timeline();
     assert_eq!([0, 1].map(|location| events(&timeline, location)), ["1 f( 2 )", "2 f( 3 )"]);
+}
+
+#[test]
+fn a_selection_keeps_its_start_and_its_ranks() {
+    let mut script = Script::with_ranks(4);
+    for rank in [0, 2] {
+        script.thread(rank, 0).collective((150, 160), "MPI_Bcast", Some(1), 8, None);
+    }
+    script.definitions.start_ns = 100;
+    script.definitions.processes[1].selected = false;
+    script.definitions.processes[3].selected = false;
+    let back = Output::of(&script).timeline();
+    let definitions = back.definitions();
+    assert_eq!(definitions.start_ns, 100);
+    assert_eq!(definitions.selected_ranks().collect::<Vec<_>>(), [0, 2]);
+    assert_eq!(definitions.communicators, script.definitions.communicators[..1]);
+    let collectives = Facts::of(&back).collectives;
+    assert_eq!((collectives.len(), collectives[0].root, collectives[0].members.len()), (1, Some(1), 2));
+}
+
+#[test]
+fn streams_and_roles_survive() {
+    let mut script = Script::with_ranks(1);
+    let locations = [("host", LocationKind::Thread), ("CUDA[1:7]", LocationKind::Gpu)];
+    script.definitions = Definitions::default();
+    script.definitions.add_process("Rank 0", "node", locations.map(|(name, kind)| (name.to_owned(), kind)));
+    script.definitions.add_world();
+    let body = script.definitions.region("outlined body");
+    script.definitions.regions[body.index()].role = RegionRole::Parallel;
+    script.definitions.regions[body.index()].paradigm = Paradigm::OpenMp;
+    let back = Output::of(&script).timeline();
+    assert_eq!(back.definitions().locations, script.definitions.locations);
+    assert_eq!(back.definitions().regions, script.definitions.regions);
+}
+
+#[test]
+fn collectives_are_written_with_their_payloads_and_say_so() {
+    let payload = Payload { sent: 400, received: 400 };
+    let (operation, communicator) = (CollectiveOp::Allreduce, CommId::WORLD);
+    let multiplied =
+        Collective { operation, communicator, root: Root::None, sent: 1600, received: 1600, payload, request: None };
+    let script = Script::with_ranks(1)
+        .rank(0, |r| r.enter(1, "MPI_Allreduce").event(1, EventKind::Collective(multiplied)).leave(2, "MPI_Allreduce"));
+    let output = Output::of(&script);
+    assert_eq!(Facts::of(&output.timeline()).collectives[0].members, [(0, 1, 2, 400, 400)]);
+    assert_eq!(output.timeline().findings().count(Code::Assumption), 0);
+
+    let mut declarations = std::fs::read(output.component("dcl")).unwrap();
+    let remark = declarations.windows(10).position(|text| text == b"tracekit: ").unwrap();
+    declarations[remark] = b'T';
+    std::fs::write(output.component("dcl"), declarations).unwrap();
+    assert!(details(&output.timeline().findings(), Code::Assumption).contains("sizes of collectives"));
 }

@@ -18,7 +18,7 @@ pub struct Output {
 }
 
 impl Output {
-    fn new(write: impl FnOnce(&Destination) -> Result<Written>) -> Result<Self> {
+    pub fn new(write: impl FnOnce(&Destination) -> Result<Written>) -> Result<Self> {
         let folder = TempDir::new().unwrap();
         let findings = write(&Destination::new(folder.path().join("x.stf")))?.findings;
         Ok(Self { folder, findings })
