@@ -5,12 +5,14 @@
 //! ```
 //!
 //! That is the kind, the Paraver event type if there is one, and the labels. A `;` within a label is doubled.
+//! `tracekit typed 70000002 like 5` has the labels of the earlier metric 5.
 
 use std::collections::BTreeMap;
 
 use tracekit_core::limits::NAME_BYTES;
 
 const PREFIX: &str = "tracekit ";
+const LIKE: &str = " like ";
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Meaning {
@@ -29,6 +31,8 @@ pub struct Annotation {
     pub meaning: Meaning,
     pub event_type: Option<u32>,
     pub labels: BTreeMap<u64, String>,
+    /// The metric whose labels it shares.
+    pub like: Option<u32>,
 }
 
 impl Annotation {
@@ -37,7 +41,12 @@ impl Annotation {
         // OTF2's strings cannot hold a NUL, so it is free to stand for the escaped separator.
         let text = description.strip_prefix(PREFIX)?.replace(";;", "\0");
         let mut parts = text.split("; ");
-        let mut head = parts.next()?.split(' ');
+        let head = parts.next()?;
+        let (head, like) = match head.split_once(LIKE) {
+            Some((head, like)) => (head, Some(like.parse().ok()?)),
+            None => (head, None),
+        };
+        let mut head = head.split(' ');
         let word = head.next()?;
         let label = |part: &str| {
             let (value, label) = part.split_once(' ')?;
@@ -47,6 +56,7 @@ impl Annotation {
             meaning: MEANINGS.iter().find(|(_, name)| *name == word)?.0,
             event_type: head.next().map(str::parse).transpose().ok()?,
             labels: parts.map(label).collect::<Option<_>>()?,
+            like,
         })
     }
 
@@ -55,6 +65,7 @@ impl Annotation {
         let mut text = PREFIX.to_owned();
         text.extend(MEANINGS.iter().filter(|(meaning, _)| *meaning == self.meaning).map(|(_, name)| *name));
         text.extend(self.event_type.map(|event_type| format!(" {event_type}")));
+        text.extend(self.like.map(|like| format!("{LIKE}{like}")));
         let mut left_out = 0;
         for (value, label) in &self.labels {
             let part = format!("; {value} {}", label.replace(';', ";;"));
@@ -77,9 +88,10 @@ mod tests {
         #[test]
         fn any_labels_survive(
             event_type in any::<Option<u32>>(),
+            like in any::<Option<u32>>(),
             labels in prop::collection::btree_map(any::<u64>(), "[; 1a\n]{0,6}", 0..4),
         ) {
-            let annotation = Annotation { meaning: Meaning::Typed, event_type, labels };
+            let annotation = Annotation { meaning: Meaning::Typed, event_type, labels, like };
             prop_assert_eq!(Annotation::parse(&annotation.describe().0), Some(annotation));
         }
     }

@@ -6,19 +6,20 @@ use rustc_hash::FxHashMap;
 use tracekit_core::{Code, Collective, CommId, Detail, EventKind, Findings, Result, Root, Transfer};
 
 use super::communicators::{Communicator, Peers};
+use super::payload::{Convention, Part};
 use super::translate::{Stream, Translator};
 use crate::read::{Stop, salvaging};
 use crate::record::codes::collective::{OPERATIONS, ROOT_SELF, ROOT_THIS_GROUP};
 use crate::record::events::*;
 use crate::record::{Encode, Record, UNDEFINED};
 
-/// `MPI_PROC_NULL` is -1 in MPICH and -2 in Open MPI.
+/// `MPI_PROC_NULL` is -1 in MPICH and -2 in Open MPI, and `MPI_ANY_SOURCE` is the other of the two.
 const NULL_PEERS: [u32; 2] = [-1_i32 as u32, -2_i32 as u32];
 
 impl<'a> Translator<'a> {
     #[inline(always)]
     pub fn send(&mut self, time: u64, peer: u32, communicator: u32, tag: u32, bytes: u64, request: Option<u64>) {
-        if let Some((communicator, peer)) = self.peer(time, communicator, peer) {
+        if let Some((communicator, peer)) = self.peer(time, communicator, peer, false) {
             let transfer = Transfer { peer, communicator, tag: tag.into(), bytes, request, link: None };
             self.batch.push(time, EventKind::Send(transfer));
         }
@@ -26,7 +27,7 @@ impl<'a> Translator<'a> {
 
     #[inline(always)]
     pub fn receive(&mut self, time: u64, peer: u32, communicator: u32, tag: u32, bytes: u64, request: Option<u64>) {
-        if let Some((communicator, peer)) = self.peer(time, communicator, peer) {
+        if let Some((communicator, peer)) = self.peer(time, communicator, peer, bytes > 0) {
             let transfer = Transfer { peer, communicator, tag: tag.into(), bytes, request, link: None };
             self.batch.push(time, EventKind::Receive(transfer));
         } else if let Some(request) = request {
@@ -36,15 +37,17 @@ impl<'a> Translator<'a> {
     }
 
     #[inline(always)]
-    fn peer(&mut self, time: u64, communicator: u32, rank: u32) -> Option<(CommId, u32)> {
+    fn peer(&mut self, time: u64, communicator: u32, rank: u32, has_received_data: bool) -> Option<(CommId, u32)> {
         let (communicator, peers) = self.communicator(time, communicator, "a message outside MPI")?;
         let peer = peers.world_rank(self.stream.rank, rank);
         if peer.is_none() {
-            self.note(
-                if NULL_PEERS.contains(&rank) { Code::NullPeer } else { Code::PeerOutsideCommunicator },
-                "",
-                time,
-            );
+            let code = match NULL_PEERS.contains(&rank) {
+                // Nothing arrives from `MPI_PROC_NULL`.
+                true if has_received_data => Code::UnknownPeer,
+                true => Code::NullPeer,
+                false => Code::PeerOutsideCommunicator,
+            };
+            self.note(code, "", time);
         }
         Some((communicator, peer?))
     }
@@ -60,7 +63,7 @@ impl<'a> Translator<'a> {
         None
     }
 
-    fn dropped_because(&mut self, time: u64, why: &str) {
+    pub fn dropped_because(&mut self, time: u64, why: &str) {
         if self.stream.detail == Detail::EVERYTHING {
             self.note(Code::RecordDropped, why, time);
         }
@@ -87,15 +90,14 @@ impl<'a> Translator<'a> {
                 Root::None
             }),
         };
-        let collective = Collective {
-            operation,
-            communicator,
-            root,
-            sent: record.sent,
-            received: record.received,
-            request,
-            payload: tracekit_core::Payload { sent: record.sent, received: record.received },
-        };
+        let &MpiCollectiveEnd { sent, received, .. } = record;
+        let Stream { source, rank, .. } = self.stream;
+        let part = Part { operation, size: peers.size(*rank), is_root: root == Root::Rank(*rank) };
+        let payload = source.convention.payload(part, sent, received);
+        if source.convention == Convention::Unknown && (sent, received) != (0, 0) {
+            self.progress.assumed_sizes.add(time);
+        }
+        let collective = Collective { operation, communicator, root, sent, received, payload, request };
         self.batch.push(time, EventKind::Collective(collective));
     }
 

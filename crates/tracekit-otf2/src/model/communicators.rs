@@ -53,6 +53,16 @@ impl Peers {
         }
     }
 
+    /// How many ranks the process `own` exchanges data with, itself included unless it is an intercommunicator.
+    pub fn size(&self, own: u32) -> u64 {
+        let ranks = match self {
+            Self::Alone => return 1,
+            Self::Inter(first, second) if first.sorted.binary_search(&own).is_ok() => second,
+            Self::Group(ranks) | Self::Inter(ranks, _) => ranks,
+        };
+        ranks.world.len() as u64
+    }
+
     fn is_world(&self, mpi_ranks: u32) -> bool {
         matches!(self, Self::Group(ranks) if ranks.world.iter().copied().eq((0..mpi_ranks).map(Some)))
     }

@@ -20,6 +20,15 @@ impl Cursor for NoEvents {
     }
 }
 
+/// For a location whose chunks cannot be translated out of turn. It keeps the default [`Cursor::drain`].
+pub struct InTurn(pub EventCursor);
+
+impl Cursor for InTurn {
+    fn fill(&mut self, batch: &mut Batch, findings: &mut Findings) -> Result<bool> {
+        self.0.fill(batch, findings)
+    }
+}
+
 pub struct EventCursor {
     stream: Arc<Stream>,
     /// What reading the location's definitions found, until the first batch.
@@ -63,7 +72,8 @@ impl Work {
                 self.progress.insert(Progress::default())
             }
         };
-        Translator { stream, chunk: &self.chunk, progress, carry, batch, findings }.run(pause_when_full)
+        let attributes = Vec::new();
+        Translator { stream, chunk: &self.chunk, progress, carry, batch, findings, attributes }.run(pause_when_full)
     }
 }
 
@@ -98,8 +108,9 @@ impl EventCursor {
         let file = source.archive.events(files.id)?;
         let local = Local::read(&source.archive, files, &source.context, &mut unreported)?;
         let rank = source.definitions.rank_of(location);
+        let follows_calls = source.follows_calls(location);
         Ok(Self {
-            stream: Arc::new(Stream { rank, source, detail, location, file, local }),
+            stream: Arc::new(Stream { rank, follows_calls, source, detail, location, file, local }),
             unreported,
             index: 0,
             current: Work::default(),
@@ -138,7 +149,7 @@ impl EventCursor {
     ) -> Result<bool> {
         let Stream { source, file, location, .. } = &*self.stream;
         let progress = progress.unwrap_or_default();
-        progress.report_dropped(*location, findings);
+        progress.report(*location, findings);
         self.events = self.events.filter(|_| outcome.is_ok()).map(|events| events + progress.events);
         if progress.events > 0 {
             self.last_time = Some(progress.time);
@@ -148,8 +159,8 @@ impl EventCursor {
         if next == Next::End {
             if let Some(time) = self.last_time {
                 batch.push(time, EventKind::Mark);
+                std::mem::take(&mut self.carry).finish(*location, time, batch, findings);
             }
-            std::mem::take(&mut self.carry).finish(batch);
             if self.events.is_some_and(|events| events != self.declared_events) {
                 findings.note(Code::WrongEventCount, "", Position::file(file.path()));
             }

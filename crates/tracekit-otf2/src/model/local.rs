@@ -1,5 +1,6 @@
 //! A location's own definitions: its private ids and its clock's offsets.
 
+use rustc_hash::FxHashMap;
 use tracekit_core::{Code, Context, Error, Findings, Result};
 
 use super::clock::Drift;
@@ -15,19 +16,23 @@ pub struct Mapping(Lookup<u32>);
 
 impl Mapping {
     fn new(map: IdMap) -> Self {
-        let pairs: Vec<(u32, u32)> = match map {
-            IdMap::Dense(ids) => (0..).zip(ids).map(|(local, global)| (local, global as u32)).collect(),
-            IdMap::Sparse(pairs) => {
-                pairs.into_iter().filter_map(|(local, global)| Some((local.try_into().ok()?, global as u32))).collect()
-            }
-        };
-        Self(pairs.into())
+        let narrowed =
+            pairs(map).into_iter().filter_map(|(local, global)| Some((local.try_into().ok()?, global as u32)));
+        Self(narrowed.collect())
     }
 
     /// An id that the table lacks is global already.
     #[inline(always)]
     pub fn global(&self, id: u32) -> u32 {
         self.0.get(id).copied().unwrap_or(id)
+    }
+}
+
+/// Each local id with its global one.
+fn pairs(map: IdMap) -> Vec<(u64, u64)> {
+    match map {
+        IdMap::Dense(ids) => (0..).zip(ids).collect(),
+        IdMap::Sparse(pairs) => pairs,
     }
 }
 
@@ -39,6 +44,13 @@ pub struct Local {
     pub communicators: Mapping,
     pub parameters: Mapping,
     pub calling_contexts: Mapping,
+    pub attributes: Mapping,
+    pub groups: Mapping,
+    pub windows: Mapping,
+    pub source_locations: Mapping,
+    pub io_files: Mapping,
+    pub io_handles: Mapping,
+    locations: FxHashMap<u64, u64>,
     pub drift: Drift,
 }
 
@@ -70,6 +82,10 @@ impl Local {
         Ok(local)
     }
 
+    pub fn global_location(&self, id: u64) -> u64 {
+        self.locations.get(&id).copied().unwrap_or(id)
+    }
+
     fn add_mapping(&mut self, table: MappingTable) {
         let mapping = match table.mapping_type {
             mapping::STRING => &mut self.strings,
@@ -78,6 +94,13 @@ impl Local {
             mapping::COMM => &mut self.communicators,
             mapping::PARAMETER => &mut self.parameters,
             mapping::CALLING_CONTEXT => &mut self.calling_contexts,
+            mapping::ATTRIBUTE => &mut self.attributes,
+            mapping::GROUP => &mut self.groups,
+            mapping::RMA_WIN => &mut self.windows,
+            mapping::SOURCE_CODE_LOCATION => &mut self.source_locations,
+            mapping::IO_FILE => &mut self.io_files,
+            mapping::IO_HANDLE => &mut self.io_handles,
+            mapping::LOCATION => return self.locations.extend(pairs(table.id_map)),
             _ => return,
         };
         *mapping = Mapping::new(table.id_map);

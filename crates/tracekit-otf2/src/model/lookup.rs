@@ -45,3 +45,9 @@ impl<T> From<Vec<(u32, T)>> for Lookup<T> {
         lookup
     }
 }
+
+impl<T> FromIterator<(u32, T)> for Lookup<T> {
+    fn from_iter<I: IntoIterator<Item = (u32, T)>>(entries: I) -> Self {
+        Vec::from_iter(entries).into()
+    }
+}

@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tracekit_core::{Definitions, Findings, Metric, MetricId, MetricKind, RegionId, Result, ValueType};
 
 use super::annotation::{Annotation, Meaning};
+use super::extension::OwnParameter;
 use super::lookup::Lookup;
-use super::regions::Regions;
 use crate::read::{AnyMetric, Catalog};
+use crate::record::UNDEFINED;
 use crate::record::codes::{metric, parameter_type, value_type};
-use crate::record::definitions::MetricMember;
+use crate::record::definitions::{MetricClass, MetricInstance, MetricMember};
 
 // Extrae's event types for the same things.
 const ONE_SIDED_SIZE: u32 = 50_001_000;
@@ -28,11 +29,19 @@ pub enum Target {
 /// The global ids of the strings that each parameter takes as values.
 pub type ParameterStrings = BTreeSet<(u32, u32)>;
 
+#[derive(Clone, Copy, Debug)]
+pub enum ParameterTarget {
+    Metric(MetricId),
+    Own(OwnParameter),
+}
+
 pub struct Metrics {
     /// By class or instance.
     pub classes: Lookup<Arc<[Target]>>,
-    pub parameters: Lookup<MetricId>,
+    pub parameters: Lookup<ParameterTarget>,
+    /// The next three repeat a value of a record that also has an event of its own.
     pub one_sided_size: Option<MetricId>,
+    pub copy_size: Option<MetricId>,
     pub sampled_function: Option<MetricId>,
 }
 
@@ -43,48 +52,124 @@ pub fn label_value(id: u32) -> u64 {
 
 pub fn add(
     catalog: &Catalog,
-    regions: &Regions,
     strings: &ParameterStrings,
     definitions: &mut Definitions,
     findings: &mut Findings,
 ) -> Result<Metrics> {
-    let mut members = FxHashMap::default();
+    let scopes = scopes_of_members(catalog)?;
+    let unscoped = BTreeSet::from([None]);
+    let mut labels = SharedLabels::default();
+    let mut targets = FxHashMap::default();
     for (&id, member) in &catalog.metric_members {
-        members.insert(id, add_member(catalog, member, definitions, findings)?);
-    }
-    let mut classes = FxHashMap::<u32, Arc<[Target]>>::default();
-    for (&id, metric) in &catalog.metrics {
-        if let AnyMetric::Class(class) = metric {
-            classes.insert(id, class.members.iter().map(|id| *members.get(id).unwrap_or(&Target::Undefined)).collect());
+        let metric = read_member(catalog, member, &mut labels, definitions, findings)?;
+        for &scope in scopes.get(&id).unwrap_or(&unscoped) {
+            let target = match &metric {
+                Some(metric) => {
+                    catalog.copy(
+                        size_of::<Metric>() + metric.name.len() + metric.unit.len() + scope.map_or(0, str::len),
+                    )?;
+                    Target::Metric(definitions.add_metric(Metric { scope: scope.map(str::to_owned), ..metric.clone() }))
+                }
+                None => Target::State,
+            };
+            targets.insert((id, scope), target);
+            // Events should not name a class that is only a pattern. If they do, its first instance takes them.
+            targets.entry((id, None)).or_insert(target);
         }
     }
-    let classes = catalog.metrics.iter().filter_map(|(&id, metric)| {
-        let class = if let AnyMetric::Instance(instance) = metric { instance.metric_class } else { id };
-        Some((id, Arc::clone(classes.get(&class)?)))
+    let classes = uses(catalog).map(|(id, class, scope)| {
+        let target = |&member| targets.get(&(member, scope)).copied().unwrap_or(Target::Undefined);
+        (id, class.members.iter().map(target).collect())
     });
-    let parameters = add_parameters(catalog, strings, definitions, findings)?;
-    let one_sided_size = catalog.has_windows.then(|| {
-        let metric = Metric::new("One-sided size", MetricKind::Typed, ValueType::Unsigned);
-        definitions.add_metric(Metric { unit: "bytes".to_owned(), event_type: Some(ONE_SIDED_SIZE), ..metric })
-    });
-    let sampled_function = catalog.has_sampling.then(|| {
-        let sampled: BTreeSet<RegionId> =
-            catalog.calling_contexts.keys().filter_map(|&id| regions.by_calling_context.get(id).copied()).collect();
-        let labels =
-            sampled.iter().map(|region| (label_value(region.0), definitions.regions[region.index()].name.clone()));
-        let metric = Metric::new("Sampled function", MetricKind::Typed, ValueType::Unsigned);
-        let metric = Metric { labels: Arc::new(labels.collect()), event_type: Some(SAMPLED_FUNCTION), ..metric };
-        definitions.add_metric(metric)
-    });
-    Ok(Metrics { classes: classes.collect::<Vec<_>>().into(), parameters, one_sided_size, sampled_function })
+    Ok(Metrics {
+        classes: classes.collect(),
+        parameters: add_parameters(catalog, strings, definitions, findings)?,
+        one_sided_size: None,
+        copy_size: None,
+        sampled_function: None,
+    })
 }
 
-fn add_member(
+impl Metrics {
+    /// Adds the metrics that repeat the sizes of one-sided records and the innermost function of samples.
+    pub fn add_repeated(
+        &mut self,
+        has_copies: bool,
+        catalog: &Catalog,
+        sampled: BTreeSet<RegionId>,
+        definitions: &mut Definitions,
+    ) {
+        let typed = |name| Metric::new(name, MetricKind::Typed, ValueType::Unsigned);
+        let size = Metric { unit: "bytes".to_owned(), ..typed("One-sided size") };
+        if !definitions.windows.is_empty() {
+            let metric = Metric { event_type: Some(ONE_SIDED_SIZE), ..size.clone() };
+            self.one_sided_size = Some(definitions.add_metric(metric));
+        }
+        // Extrae's type is for MPI alone.
+        if has_copies {
+            self.copy_size = Some(definitions.add_metric(size));
+        }
+        if catalog.has_sampling {
+            let label = |region: RegionId| (label_value(region.0), definitions.regions[region.index()].name.clone());
+            let labels = Arc::new(sampled.into_iter().map(label).collect());
+            let metric = Metric { labels, event_type: Some(SAMPLED_FUNCTION), ..typed("Sampled function") };
+            self.sampled_function = Some(definitions.add_metric(metric));
+        }
+    }
+}
+
+/// Each id that a metric record may have, with its class and its scope.
+fn uses(catalog: &Catalog) -> impl Iterator<Item = (u32, &MetricClass, Option<&str>)> {
+    catalog.metrics.iter().filter_map(|(&id, metric)| match metric {
+        AnyMetric::Class(class) => Some((id, class, None)),
+        AnyMetric::Instance(instance) => match catalog.metrics.get(&instance.metric_class)? {
+            AnyMetric::Class(class) => Some((id, class, scope_of(catalog, instance))),
+            AnyMetric::Instance(_) => None,
+        },
+    })
+}
+
+/// A member becomes one metric for each of its scopes.
+fn scopes_of_members(catalog: &Catalog) -> Result<FxHashMap<u32, BTreeSet<Option<&str>>>> {
+    let instantiated: FxHashSet<u32> =
+        uses(catalog).filter(|(id, class, _)| *id != class.id).map(|(_, class, _)| class.id).collect();
+    let mut scopes = FxHashMap::<u32, BTreeSet<_>>::default();
+    for (id, class, scope) in uses(catalog) {
+        catalog.copy(class.members.len() * (size_of::<Target>() + scope.map_or(0, str::len)))?;
+        let is_pattern = class.recorder_kind == Some(metric::RECORDED_BY_INSTANCES) && instantiated.contains(&id);
+        for &member in class.members.iter().filter(|_| !is_pattern) {
+            scopes.entry(member).or_default().insert(scope);
+        }
+    }
+    Ok(scopes)
+}
+
+/// The name of what an instance measures, unless that is its recorder or the recorder's process.
+fn scope_of<'a>(catalog: &'a Catalog, instance: &MetricInstance) -> Option<&'a str> {
+    let id = u32::try_from(instance.scope).unwrap_or(UNDEFINED);
+    let recorder = catalog.locations.get(&instance.recorder);
+    let name = match instance.metric_scope {
+        metric::SCOPE_LOCATION if instance.scope == instance.recorder => return None,
+        metric::SCOPE_LOCATION => catalog.locations.get(&instance.scope)?.name,
+        metric::SCOPE_LOCATION_GROUP if recorder.is_some_and(|recorder| recorder.location_group == id) => return None,
+        metric::SCOPE_LOCATION_GROUP => catalog.location_groups.get(&id)?.name,
+        metric::SCOPE_SYSTEM_TREE_NODE => catalog.nodes.get(&id)?.name,
+        _ => catalog.groups.get(&id)?.name,
+    };
+    Some(catalog.string(name)).filter(|name| !name.is_empty())
+}
+
+/// By member.
+type SharedLabels = FxHashMap<u32, Arc<BTreeMap<u64, String>>>;
+
+/// `None` for the member that holds the states, which it defines.
+fn read_member(
     catalog: &Catalog,
     member: &MetricMember,
+    shared: &mut SharedLabels,
     definitions: &mut Definitions,
     findings: &mut Findings,
-) -> Result<Target> {
+) -> Result<Option<Metric>> {
     let kind = match member.metric_mode {
         metric::ACCUMULATED_START => MetricKind::Total,
         metric::ACCUMULATED_LAST => MetricKind::Increment,
@@ -103,7 +188,8 @@ fn add_member(
         (_, Ok(exponent)) => (exponent, unit.to_owned()),
         (_, Err(_)) => (0, format!("10^{} {unit}", member.exponent)),
     };
-    if let Some(Annotation { meaning, event_type, labels }) = Annotation::parse(catalog.text(member.description)?) {
+    if let Some(Annotation { meaning, event_type, labels, like }) = Annotation::parse(catalog.text(member.description)?)
+    {
         // Short labels take far more memory than text.
         catalog.copy(labels.len() * 64)?;
         match meaning {
@@ -113,12 +199,14 @@ fn add_member(
                 definitions
                     .states
                     .extend(labels.into_iter().filter_map(|(state, name)| Some((state.try_into().ok()?, name))));
-                return Ok(Target::State);
+                return Ok(None);
             }
         }
-        (metric.event_type, metric.labels) = (event_type, Arc::new(labels));
+        metric.event_type = event_type;
+        metric.labels = like.and_then(|like| shared.get(&like).cloned()).unwrap_or_else(|| Arc::new(labels));
+        shared.insert(member.id, Arc::clone(&metric.labels));
     }
-    Ok(Target::Metric(definitions.add_metric(metric)))
+    Ok(Some(metric))
 }
 
 fn add_parameters(
@@ -126,17 +214,22 @@ fn add_parameters(
     strings: &ParameterStrings,
     definitions: &mut Definitions,
     findings: &mut Findings,
-) -> Result<Lookup<MetricId>> {
+) -> Result<Lookup<ParameterTarget>> {
     let mut entries = Vec::new();
     for (&id, parameter) in &catalog.parameters {
         let name = catalog.name(parameter.name, "parameter", id.into(), findings)?;
+        if let Some(own) = OwnParameter::named(&name) {
+            entries.push((id, ParameterTarget::Own(own)));
+            continue;
+        }
         let signed = parameter.parameter_type == parameter_type::INT64;
         let metric = Metric::new(name, MetricKind::Typed, if signed { ValueType::Signed } else { ValueType::Unsigned });
         let mut labels = BTreeMap::new();
         for &(_, string) in strings.range((id, 0)..=(id, u32::MAX)) {
             labels.insert(label_value(string), catalog.name(string, "string", string.into(), findings)?);
         }
-        entries.push((id, definitions.add_metric(Metric { labels: Arc::new(labels), ..metric })));
+        let metric = definitions.add_metric(Metric { labels: Arc::new(labels), ..metric });
+        entries.push((id, ParameterTarget::Metric(metric)));
     }
     Ok(entries.into())
 }

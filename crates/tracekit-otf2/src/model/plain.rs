@@ -29,7 +29,7 @@ pub struct Place {
 /// Translates little-endian `bytes` from `at`, until the batch is full or a record is not a plain one.
 #[inline(always)]
 pub fn take_plain(stream: &Stream, bytes: &[u8], at: Place, batch: &mut Batch, pause: bool) -> Place {
-    if stream.detail == Detail::CALLS {
+    if !stream.detail.contains(Detail::COMMUNICATION) {
         take::<false>(stream, &stream.source, bytes, at, batch, pause)
     } else {
         take::<true>(stream, &stream.source, bytes, at, batch, pause)
@@ -45,7 +45,7 @@ fn take<const MESSAGES: bool>(
     batch: &mut Batch,
     pause: bool,
 ) -> Place {
-    let skips_metrics = !stream.detail.contains(Detail::EVERYTHING) && !source.definitions.has_states();
+    let skips_metrics = !stream.detail.contains(Detail::COUNTERS) && !source.definitions.has_states();
     while let Some(window) = bytes[at.offset..].first_chunk::<WINDOW>() {
         let (time, start) = match *window {
             [TIMESTAMP, a, b, c, d, e, f, g, h, ..] => {

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracekit_core::{Definitions, Findings, LocationKind, Result, limits};
 
+use super::extension::UNSELECTED;
+use super::lanes::{Lane, StreamPlan};
 use crate::read::Catalog;
 use crate::record::UNDEFINED;
 use crate::record::codes::{domain, group, location_group_type, location_type};
@@ -14,8 +16,8 @@ use crate::record::definitions::Location;
 const TREE_DEPTH: usize = 32;
 
 pub struct Processes {
-    /// The archive's id for each location of the model. A rank with no location gets an idle one, which has none.
-    pub location_ids: Vec<Option<u64>>,
+    /// Where each location of the model is in the archive. A rank with no location gets an idle one, which is nowhere.
+    pub lanes: Vec<Option<Lane>>,
     /// The first this many processes are MPI's.
     pub mpi_ranks: u32,
 }
@@ -27,7 +29,12 @@ struct Process<'a> {
     others: Vec<&'a Location>,
 }
 
-pub fn add(catalog: &Catalog, definitions: &mut Definitions, findings: &mut Findings) -> Result<Processes> {
+pub fn add(
+    catalog: &Catalog,
+    plan: &StreamPlan,
+    definitions: &mut Definitions,
+    findings: &mut Findings,
+) -> Result<Processes> {
     let mut processes = mpi_processes(catalog, findings)?;
     let listed = processes.len();
     let masters: FxHashSet<u64> = processes.iter().filter_map(|process| Some(process.master?.id)).collect();
@@ -46,21 +53,32 @@ pub fn add(catalog: &Catalog, definitions: &mut Definitions, findings: &mut Find
     processes.extend(unlisted.into_iter().map(|(group, others)| Process { group, master: None, others }));
 
     let mpi_ranks = if listed > 0 { listed } else { processes.len() } as u32;
-    let mut location_ids = Vec::new();
+    let unselected = catalog.group_properties.iter().filter(|(name, _)| catalog.string(*name) == UNSELECTED);
+    let unselected: FxHashSet<u32> = unselected.map(|&(_, group)| group).collect();
+    let mut lanes = Vec::new();
     for (rank, mut process) in (0..).zip(processes) {
         process.others.sort_by_key(|location| kind(location));
         let mut named = Vec::new();
         for location in process.master.into_iter().chain(process.others) {
-            named.push((catalog.name(location.name, "location", location.id, findings)?, kind(location)));
-            location_ids.push(Some(location.id));
+            let name = catalog.name(location.name, "location", location.id, findings)?;
+            for lane in plan.lanes_of(location.id) {
+                catalog.copy(name.len())?;
+                let name = match lane.number {
+                    0 => name.clone(),
+                    nth => tracekit_core::Location::overflow_name(&name, nth),
+                };
+                named.push((name, kind(location)));
+                lanes.push(Some(lane));
+            }
         }
         let group = catalog.location_groups.get(&process.group);
         let name = catalog.name(group.map_or(UNDEFINED, |group| group.name), "process", rank, findings)?;
         let host = host(catalog, group.map_or(UNDEFINED, |group| group.system_tree_parent))?;
         definitions.add_process(name, host, named);
-        location_ids.resize(definitions.locations.len(), None);
+        definitions.processes[rank as usize].selected = !unselected.contains(&process.group);
+        lanes.resize(definitions.locations.len(), None);
     }
-    Ok(Processes { location_ids, mpi_ranks })
+    Ok(Processes { lanes, mpi_ranks })
 }
 
 fn mpi_processes<'a>(catalog: &'a Catalog, findings: &mut Findings) -> Result<Vec<Process<'a>>> {

@@ -1,25 +1,38 @@
-//! Regions, unified by name, and the calling contexts that stand for them.
+//! Regions, unified by name.
 
-use tracekit_core::{CollectiveOp, Definitions, Findings, MpiCall, RegionId, RegionRole, Result};
+use tracekit_core::{CollectiveOp, Definitions, Findings, MpiCall, NativeRole, Paradigm, RegionId, RegionRole, Result};
 
 use super::lookup::Lookup;
+use super::{extension, roles};
 use crate::read::Catalog;
-use crate::record::codes::{paradigm, role};
-use crate::record::definitions::Region;
 
 pub struct Regions {
     pub by_id: Lookup<RegionId>,
-    pub by_calling_context: Lookup<RegionId>,
     pub has_neighborhoods: bool,
+    pub has_tasks: bool,
 }
 
 pub fn add(catalog: &Catalog, definitions: &mut Definitions, findings: &mut Findings) -> Result<Regions> {
     let mut entries = Vec::new();
     for (&id, region) in &catalog.regions {
+        let description = catalog.string(region.description);
+        if description == extension::INVENTED {
+            continue;
+        }
+        let known = definitions.regions.len();
         let unified = definitions.region(&catalog.name(region.name, "region", id.into(), findings)?);
         let model = &mut definitions.regions[unified.index()];
-        if model.role == RegionRole::Function {
-            model.role = thread_role(region);
+        // A function that is named after its program is the one that events enter.
+        let is_new = unified.index() == known || model.role == RegionRole::Program;
+        if let Some((role, paradigm)) = region.region_role.zip(region.paradigm) {
+            let meaning =
+                extension::parse_meaning(description).unwrap_or_else(|| roles::meaning(&model.name, role, paradigm));
+            let says_more =
+                model.role == RegionRole::Function && !matches!(meaning.0, RegionRole::Function | RegionRole::Program);
+            if is_new || says_more {
+                (model.role, model.paradigm) = meaning;
+                model.native = Some(NativeRole::Otf2 { role, paradigm });
+            }
         }
         let file = catalog.text(region.source_file)?;
         if model.source.is_none() && !file.is_empty() {
@@ -27,12 +40,11 @@ pub fn add(catalog: &Catalog, definitions: &mut Definitions, findings: &mut Find
         }
         entries.push((id, unified));
     }
-    let by_id = Lookup::from(entries);
-    let contexts = catalog.calling_contexts.iter().filter_map(|(&id, context)| Some((id, *by_id.get(context.region)?)));
+    let regions = &definitions.regions;
     Ok(Regions {
-        by_calling_context: contexts.collect::<Vec<_>>().into(),
-        has_neighborhoods: definitions.regions.iter().any(|region| neighborhood(region.mpi()).is_some()),
-        by_id,
+        by_id: entries.into(),
+        has_neighborhoods: regions.iter().any(|region| neighborhood(region.mpi()).is_some()),
+        has_tasks: regions.iter().any(|region| region.role == RegionRole::Task || region.paradigm == Paradigm::Tasks),
     })
 }
 
@@ -43,19 +55,5 @@ pub fn neighborhood(call: Option<MpiCall>) -> Option<CollectiveOp> {
             operation.is_neighborhood().then_some(operation)
         }
         _ => None,
-    }
-}
-
-/// Only threading paradigms count: Score-P also calls CUDA's synchronous calls implicit barriers.
-fn thread_role(region: &Region) -> RegionRole {
-    use paradigm::{OMPSS, OPENMP, PTHREAD, TBBTHREAD, WINTHREAD};
-    match (region.paradigm, region.region_role) {
-        (Some(OPENMP | PTHREAD | OMPSS | WINTHREAD..=TBBTHREAD), Some(role)) => match role {
-            role::PARALLEL => RegionRole::Parallel,
-            role::BARRIER | role::IMPLICIT_BARRIER => RegionRole::Barrier,
-            role::TASK_WAIT | role::CRITICAL | role::THREAD_WAIT => RegionRole::TaskWait,
-            _ => RegionRole::Function,
-        },
-        _ => RegionRole::Function,
     }
 }

@@ -2,19 +2,27 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use tracekit_core::{
-    Code, Context, Cursor, Definitions, Detail, Error, Findings, LocationId, Metadata, Position, Result, Source,
-    ordered,
+    Code, Context, Cursor, Definitions, Detail, Error, Findings, LocationId, LocationKind, Metadata, Position, Result,
+    Source, ordered,
 };
 
+use super::attributes::Attributes;
 use super::clock::Scale;
 use super::communicators::{self, Communicator};
-use super::cursor::{EventCursor, NoEvents};
+use super::contexts::Contexts;
+use super::cursor::{EventCursor, InTurn, NoEvents};
+use super::extension;
+use super::files::Files;
+use super::lanes::{Lane, LaneCursor, StreamPlan};
 use super::local::Local;
 use super::lookup::Lookup;
 use super::metrics::{self, Metrics, ParameterStrings};
+use super::payload::Convention;
 use super::processes;
 use super::regions::{self, Regions};
+use super::windows::Windows;
 use crate::read::{Archive, Catalog, LocationFiles, salvaging, survey};
 use crate::record::Record;
 use crate::record::codes::parameter_type;
@@ -29,11 +37,32 @@ pub struct ArchiveSource {
     pub(super) regions: Regions,
     pub(super) communicators: Lookup<Communicator>,
     pub(super) metrics: Metrics,
+    pub(super) contexts: Contexts,
+    pub(super) attributes: Attributes,
+    pub(super) windows: Windows,
+    pub(super) io: Files,
+    pub(super) convention: Convention,
+    /// Whether tracekit wrote it from the model, so that its calls are complete and nest.
+    pub(super) is_own: bool,
+    /// The GPU streams, by the archive's id.
+    pub(super) streams: FxHashMap<u64, LocationId>,
     scale: Scale,
     /// The trace's zero, in corrected ticks.
     origin: u64,
     /// By the model's location.
-    files: Vec<Option<LocationFiles>>,
+    files: Vec<Option<(LocationFiles, Lane)>>,
+    findings: Findings,
+}
+
+/// What is read from an archive's files before its events are.
+struct Opened<'a> {
+    archive: &'a Arc<Archive>,
+    context: &'a Context,
+    catalog: Catalog,
+    scale: Scale,
+    surveyed: Vec<LocationFiles>,
+    first_ticks: Option<u64>,
+    strings: ParameterStrings,
     findings: Findings,
 }
 
@@ -44,55 +73,118 @@ impl ArchiveSource {
         self.scale.nanoseconds(local.drift.correct(ticks).saturating_sub(self.origin))
     }
 
-    fn cursor(self: Arc<Self>, location: LocationId, detail: Detail) -> Result<Box<dyn Cursor>> {
-        Ok(match self.files[location.index()] {
-            Some(files) => Box::new(EventCursor::open(self, location, &files, detail)?),
-            None => Box::new(NoEvents),
+    pub(super) fn is_stream(&self, location: LocationId) -> bool {
+        self.definitions.locations[location.index()].kind == LocationKind::Gpu
+    }
+
+    /// Tasks, calling contexts, call sites and copies all refer to the open calls.
+    pub(super) fn follows_calls(&self, location: LocationId) -> bool {
+        self.regions.has_tasks || self.contexts.need_calls || self.is_stream(location)
+    }
+
+    pub(super) fn cursor(self: Arc<Self>, location: LocationId, detail: Detail) -> Result<Box<dyn Cursor>> {
+        let Some((files, lane)) = self.files[location.index()] else { return Ok(Box::new(NoEvents)) };
+        let cursor = EventCursor::open(Arc::clone(&self), location, &files, detail)?;
+        Ok(if lane.is_shared() {
+            Box::new(LaneCursor::new(self, cursor, lane))
+        } else if self.follows_calls(location) {
+            Box::new(InTurn(cursor))
+        } else {
+            Box::new(cursor)
         })
     }
 
     pub fn new(archive: &Arc<Archive>, context: &Context, detail: Detail) -> Result<Self> {
-        let (mut definitions, mut findings) = (Definitions::default(), Findings::default());
+        let mut findings = Findings::default();
         let catalog = Catalog::read(archive, context, &mut findings)?;
         if catalog.locations.is_empty() {
             return Err(Error::malformed("no location is defined").in_file(&catalog.path).beyond_salvage());
         }
         let scale = scale(&catalog, context, &mut findings)?;
         let surveyed = survey(archive, &catalog, &mut findings)?;
-        let first = first_ticks(archive, &surveyed, context)?;
-        let origin = place_origin(&catalog, scale, first, &mut definitions, &mut findings);
-
-        let processes = processes::add(&catalog, &mut definitions, &mut findings)?;
-        let communicators = communicators::add(&catalog, processes.mpi_ranks, &mut definitions, &mut findings)?;
-        let regions = regions::add(&catalog, &mut definitions, &mut findings)?;
+        let first_ticks = first_ticks(archive, &surveyed, context)?;
         let has_strings =
             catalog.parameters.values().any(|parameter| parameter.parameter_type == parameter_type::STRING);
         let strings = match detail {
             Detail::EVERYTHING if has_strings => parameter_strings(archive, &surveyed, context)?,
             _ => ParameterStrings::new(),
         };
-        let metrics = metrics::add(&catalog, &regions, &strings, &mut definitions, &mut findings)?;
         if detail == Detail::EVERYTHING && archive.layout.markers().is_file() {
             findings.note(Code::RecordDropped, "the marker file", Position::file(&archive.layout.markers()));
         }
+        let opened = Opened { archive, context, catalog, scale, surveyed, first_ticks, strings, findings };
 
-        let find = |id| surveyed.binary_search_by_key(&id, |files| files.id).ok().map(|index| surveyed[index]);
-        let files = processes.location_ids.iter().map(|&id| find(id?).filter(|files| files.expects_events)).collect();
-        let (archive, context) = (Arc::clone(archive), context.clone());
+        let source = Self::define(&opened, &StreamPlan::default(), detail)?;
+        if source.streams.is_empty() || source.is_own {
+            return Ok(source);
+        }
+        // Only the events of a stream tell which regions are kernels, and whether they overlap.
+        Self::define(&opened, &StreamPlan::find(&Arc::new(source))?, detail)
+    }
+
+    fn define(opened: &Opened<'_>, plan: &StreamPlan, detail: Detail) -> Result<Self> {
+        let &Opened { archive, context, ref catalog, scale, ref surveyed, first_ticks, .. } = opened;
+        let mut definitions = Definitions::default();
+        let mut findings = opened.findings.clone();
+        let is_own = extension::is_own(&archive.anchor);
+        let origin = place_origin(catalog, scale, first_ticks, &mut definitions, &mut findings);
+        let first_ns = first_ticks.and_then(|ticks| scale.nanoseconds(ticks.saturating_sub(origin)));
+        definitions.start_ns = extension::start_ns(&archive.anchor).min(first_ns.or(definitions.end_ns).unwrap_or(0));
+
+        let processes = processes::add(catalog, plan, &mut definitions, &mut findings)?;
+        let communicators = communicators::add(catalog, processes.mpi_ranks, &mut definitions, &mut findings)?;
+        let regions = regions::add(catalog, &mut definitions, &mut findings)?;
+        plan.mark_kernels(&mut definitions);
+        let streams = streams(&processes.lanes, &definitions);
+        let contexts = Contexts::add(catalog, &regions, is_own, &mut definitions)?;
+        let mut windows = Windows::add(catalog, &communicators, processes.mpi_ranks, &mut definitions, &mut findings)?;
+        if !streams.is_empty() {
+            windows.name_copies(is_own, &mut definitions);
+        }
+        let io = Files::add(catalog, &mut definitions)?;
+        let attributes = Attributes::add(catalog, &mut definitions, &mut findings)?;
+        let mut metrics = metrics::add(catalog, &opened.strings, &mut definitions, &mut findings)?;
+        // An archive of tracekit's has them as metrics already.
+        if !is_own {
+            metrics.add_repeated(windows.has_others, catalog, contexts.regions(catalog), &mut definitions);
+        }
+
+        let files_of = |lane: &Option<Lane>| {
+            let lane = (*lane)?;
+            let files = surveyed[surveyed.binary_search_by_key(&lane.location, |files| files.id).ok()?];
+            files.expects_events.then_some((files, lane))
+        };
         Ok(Self {
-            archive,
-            context,
+            archive: Arc::clone(archive),
+            context: context.clone(),
             detail,
+            convention: Convention::of(&archive.anchor, &definitions),
             definitions,
             regions,
             communicators,
             metrics,
+            contexts,
+            attributes,
+            windows,
+            io,
+            is_own,
+            streams,
             scale,
             origin,
-            files,
+            files: processes.lanes.iter().map(files_of).collect(),
             findings,
         })
     }
+}
+
+fn streams(lanes: &[Option<Lane>], definitions: &Definitions) -> FxHashMap<u64, LocationId> {
+    let mut streams = FxHashMap::default();
+    for ((id, location), lane) in (0..).zip(&definitions.locations).zip(lanes) {
+        if let Some(lane) = lane.filter(|lane| lane.number == 0 && location.kind == LocationKind::Gpu) {
+            streams.insert(lane.location, LocationId(id));
+        }
+    }
+    streams
 }
 
 impl Source for ArchiveSource {
@@ -111,7 +203,7 @@ impl Source for ArchiveSource {
 
     fn weight(&self, location: LocationId) -> u64 {
         // Packed events are about half as large again as OTF2's.
-        self.files[location.index()].map_or(0, |files| files.event_bytes / 2 * 3)
+        self.files[location.index()].map_or(0, |(files, _)| files.event_bytes / 2 * 3)
     }
 
     fn findings(&self) -> Findings {
@@ -122,7 +214,7 @@ impl Source for ArchiveSource {
 /// Fills in what the global definitions tell.
 pub fn describe(catalog: &Catalog, metadata: &mut Metadata) -> Result<()> {
     let (mut definitions, mut ignored) = (Definitions::default(), Findings::default());
-    let processes = processes::add(catalog, &mut definitions, &mut ignored)?;
+    let processes = processes::add(catalog, &StreamPlan::default(), &mut definitions, &mut ignored)?;
     communicators::add(catalog, processes.mpi_ranks, &mut definitions, &mut ignored)?;
     regions::add(catalog, &mut definitions, &mut ignored)?;
     metadata.processes = definitions.processes.len() as u64;

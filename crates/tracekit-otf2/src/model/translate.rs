@@ -4,20 +4,19 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tracekit_core::{
-    Batch, Code, CollectiveOp, Detail, EventKind, Findings, LocationId, MetricId, Position, RegionId, Result, Sample,
-    Samples, Value,
-};
+use tracekit_core::{Batch, Code, CollectiveOp, Detail, EventKind, Findings, LocationId, Position, RegionId, Result};
 
 use super::ArchiveSource;
+use super::calls::Calls;
+use super::copies::OpenCopy;
+use super::files::OpenOperation;
 use super::local::Local;
-use super::metrics::{Target, label_value};
 use super::plain::{Place, take_plain};
 use super::regions::neighborhood;
 use crate::read::{Chunk, ChunkedFile, Next, Stop, is_end_mark};
-use crate::record::codes::{measurement, value_type};
+use crate::record::codes::measurement;
 use crate::record::events::*;
-use crate::record::{ByteOrder, CHUNK_HEADER_BYTES, Decoded, Decoder, Family, Few, Record, TIMESTAMP};
+use crate::record::{ByteOrder, CHUNK_HEADER_BYTES, Decoder, Family, Record, TIMESTAMP, Typed};
 
 /// What stays the same throughout a location.
 pub struct Stream {
@@ -27,6 +26,8 @@ pub struct Stream {
     pub rank: u32,
     pub file: ChunkedFile,
     pub local: Local,
+    /// Whether the meaning of some records depends on the open calls.
+    pub follows_calls: bool,
 }
 
 impl Stream {
@@ -47,22 +48,54 @@ pub struct Carry {
     /// The envelopes of matched probes by message, and then by the request that receives the message.
     pub probed: FxHashMap<u64, MpiProbe>,
     pub probed_requests: FxHashMap<u64, MpiProbe>,
+    /// Empty unless [`Stream::follows_calls`].
+    pub calls: Calls,
+    pub copies: VecDeque<OpenCopy>,
+    pub file_operations: Vec<OpenOperation>,
 }
 
 impl Carry {
     pub fn is_empty(&self) -> bool {
-        let Self { flush_end, neighborhood, collectives, probed, probed_requests } = self;
+        let Self { flush_end, neighborhood, collectives, probed, probed_requests, calls, copies, file_operations } =
+            self;
         flush_end.is_none()
             && neighborhood.is_none()
             && collectives.is_empty()
             && probed.is_empty()
             && probed_requests.is_empty()
+            && calls.is_empty()
+            && copies.is_empty()
+            && file_operations.is_empty()
     }
 
-    pub fn finish(self, batch: &mut Batch) {
+    /// `time` is that of the location's last record.
+    pub fn finish(mut self, location: LocationId, time: u64, batch: &mut Batch, findings: &mut Findings) {
+        self.calls.leave_unwound(time, batch);
+        let unfinished = self.file_operations.len() as u64;
+        findings.note_many(Code::UnfinishedRequest, "a file operation", unfinished, Position::Event(location, time));
         if let Some(end) = self.flush_end {
             batch.push(end, EventKind::Flush(false));
         }
+    }
+}
+
+/// Counts what may be too frequent to report one by one.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    count: u64,
+    first_time: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, time: u64) {
+        if self.count == 0 {
+            self.first_time = time;
+        }
+        self.count += 1;
+    }
+
+    pub fn report(self, code: Code, detail: &str, location: LocationId, findings: &mut Findings) {
+        findings.note_many(code, detail, self.count, Position::Event(location, self.first_time));
     }
 }
 
@@ -71,27 +104,37 @@ pub struct Progress {
     offset: usize,
     pub time: u64,
     pub events: u64,
-    /// By record id, how many were dropped and when the first was.
-    dropped: Vec<(u64, u64)>,
+    /// By record id.
+    dropped: Vec<Tally>,
+    /// Collectives whose sizes follow no known convention.
+    pub assumed_sizes: Tally,
     /// How each of the chunk's remaining non-blocking collectives ends, once the first has been met.
     pub completions: Option<VecDeque<Option<NonBlockingCollectiveComplete>>>,
 }
 
 impl Default for Progress {
     fn default() -> Self {
-        Self { offset: CHUNK_HEADER_BYTES, time: 0, events: 0, dropped: Vec::new(), completions: None }
+        Self {
+            offset: CHUNK_HEADER_BYTES,
+            time: 0,
+            events: 0,
+            dropped: Vec::new(),
+            assumed_sizes: Tally::default(),
+            completions: None,
+        }
     }
 }
 
 impl Progress {
-    pub fn report_dropped(&self, location: LocationId, findings: &mut Findings) {
-        for (id, &(count, time)) in (0..=u8::MAX).zip(&self.dropped).filter(|(_, (count, _))| *count > 0) {
-            let position = Position::Event(location, time);
+    pub fn report(&self, location: LocationId, findings: &mut Findings) {
+        for (id, tally) in (0..=u8::MAX).zip(&self.dropped).filter(|(_, tally)| tally.count > 0) {
             match Event::name(id) {
-                Some(name) => findings.note_many(Code::RecordDropped, name, count, position),
-                None => findings.note_many(Code::UnknownRecord, &format!("event {id}"), count, position),
+                Some(name) => tally.report(Code::RecordDropped, name, location, findings),
+                None => tally.report(Code::UnknownRecord, &format!("event {id}"), location, findings),
             }
         }
+        let assumption = "the producer is unknown, so a collective's sizes are taken to be those of its buffers";
+        self.assumed_sizes.report(Code::Assumption, assumption, location, findings);
     }
 }
 
@@ -102,6 +145,8 @@ pub struct Translator<'a> {
     pub carry: &'a mut Carry,
     pub batch: &'a mut Batch,
     pub findings: &'a mut Findings,
+    /// Those of the record that is being translated, until they are used.
+    pub attributes: Vec<(u32, Typed)>,
 }
 
 /// Why the loop over records ended.
@@ -118,9 +163,11 @@ impl Translator<'_> {
         let mut from = chunk.decoder(self.progress.offset);
         let (mut time, mut events) = (self.progress.time, self.progress.events);
         let (mut offset, exit);
-        let has_short_cut = chunk.order == ByteOrder::Little && !self.stream.source.regions.has_neighborhoods;
+        let has_short_cut = chunk.order == ByteOrder::Little
+            && !self.stream.source.regions.has_neighborhoods
+            && !self.stream.follows_calls;
         loop {
-            if has_short_cut && self.carry.flush_end.is_none() {
+            if has_short_cut && self.carry.flush_end.is_none() && self.attributes.is_empty() {
                 let at = Place { offset: chunk.offset(&from), time, events };
                 let at = take_plain(self.stream, chunk.bytes(), at, self.batch, pause_when_full);
                 (from, time, events) = (chunk.decoder(at.offset), at.time, at.events);
@@ -156,7 +203,7 @@ impl Translator<'_> {
         events: &mut u64,
         pause: bool,
     ) -> Result<Option<Exit>, Stop> {
-        if pause && self.batch.is_full() {
+        if pause && self.batch.is_full() && self.attributes.is_empty() {
             return Ok(Some(Exit::Paused));
         }
         let Stream { source, local, .. } = self.stream;
@@ -215,8 +262,7 @@ impl Translator<'_> {
             }
             MpiCollectiveEnd::ID => self.collective(time, &Record::read(from)?, None),
             AttributeList::ID => {
-                from.body()?;
-                self.dropped(time, id);
+                self.read_attributes(from.body()?)?;
                 return Ok(None);
             }
             _ if is_end_mark(id) => return Ok(Some(Exit::EndMark(id))),
@@ -228,21 +274,20 @@ impl Translator<'_> {
             }
             _ => self.other(time, id, Event::body(id, from)?)?,
         }
+        if !self.attributes.is_empty() {
+            self.remaining_attributes(time, id);
+        }
+        self.carry.calls.latest = time;
         *events += 1;
         Ok(None)
     }
 
     #[inline(never)]
     fn other(&mut self, time: u64, id: u8, mut body: Decoder<'_>) -> Result<(), Stop> {
-        let Stream { source, local, .. } = self.stream;
+        let Stream { source, detail, .. } = self.stream;
         match id {
-            Metric::ID if self.stream.detail == Detail::EVERYTHING || source.definitions.has_states() => {
+            Metric::ID if detail.contains(Detail::COUNTERS) || source.definitions.has_states() => {
                 self.metric(time, &body.fields()?);
-            }
-            // A leave has the same first field.
-            CallingContextEnter::ID | CallingContextLeave::ID => {
-                let context = local.calling_contexts.global(body.fields::<CallingContextLeave>()?.calling_context);
-                self.call(time, source.regions.by_calling_context.get(context), id == CallingContextEnter::ID);
             }
             MeasurementOnOff::ID => {
                 let mode = body.fields::<MeasurementOnOff>()?.measurement_mode;
@@ -250,11 +295,24 @@ impl Translator<'_> {
             }
             ProgramBegin::ID | ProgramEnd::ID => self.batch.push(time, EventKind::Mark),
             NonBlockingCollectiveRequest::ID | NonBlockingCollectiveComplete::ID | MpiProbe::ID..=MpiImrecv::ID
-                if self.stream.detail.contains(Detail::COMMUNICATION) =>
+                if detail.contains(Detail::COMMUNICATION) =>
             {
                 self.split_operation(time, Event::decode(id, &mut body)?)?;
             }
-            _ if self.stream.detail == Detail::EVERYTHING => self.typed_value(time, id, body)?,
+            CallingContextEnter::ID => self.enter_context(time, &body.fields()?),
+            CallingContextLeave::ID => self.leave_context(time, &body.fields()?),
+            CallingContextSample::ID => self.sample_context(time, &body.fields()?),
+            OmpFork::ID..=OmpTaskComplete::ID | ThreadFork::ID..=ThreadEnd::ID => {
+                self.thread_record(time, Event::decode(id, &mut body)?);
+            }
+            RmaWinCreate::ID..=RmaOpCompleteRemote::ID => self.one_sided_record(time, Event::decode(id, &mut body)?),
+            IoCreateHandle::ID..=IoTryLock::ID if detail.contains(Detail::FILES) => {
+                self.file_record(time, Event::decode(id, &mut body)?);
+            }
+            ParameterString::ID..=ParameterUnsignedInt::ID if *detail != Detail::CALLS => {
+                self.parameter(time, Event::decode(id, &mut body)?);
+            }
+            _ if *detail == Detail::EVERYTHING => self.dropped(time, Event::decode(id, &mut body).map(|_| id)?),
             _ => {}
         }
         Ok(())
@@ -262,13 +320,31 @@ impl Translator<'_> {
 
     #[inline(always)]
     fn call(&mut self, time: u64, region: Option<&RegionId>, enters: bool) {
-        let source = &self.stream.source;
         let Some(&region) = region else { return self.note(Code::UndefinedReference, "a region", time) };
-        self.batch.push(time, if enters { EventKind::Enter(region) } else { EventKind::Leave(region) });
+        if !self.stream.follows_calls && self.attributes.is_empty() {
+            self.batch.push(time, if enters { EventKind::Enter(region) } else { EventKind::Leave(region) });
+        } else if enters {
+            self.enter(time, region);
+        } else {
+            self.leave(time, region);
+        }
+        self.follow_neighborhood(region, enters);
+    }
+
+    #[inline(always)]
+    pub fn follow_neighborhood(&mut self, region: RegionId, enters: bool) {
+        let source = &self.stream.source;
         if source.regions.has_neighborhoods
             && let Some(operation) = neighborhood(source.definitions.mpi_call(region))
         {
             self.carry.neighborhood = enters.then_some(operation);
+        }
+    }
+
+    /// Adds an event, if the consumer has asked for such events.
+    pub fn push_for(&mut self, need: Detail, time: u64, kind: EventKind<'_>) {
+        if self.stream.detail.contains(need) {
+            self.batch.push(time, kind);
         }
     }
 
@@ -281,73 +357,12 @@ impl Translator<'_> {
         if end > time { self.carry.flush_end = Some(end) } else { self.batch.push(time, EventKind::Flush(false)) }
     }
 
-    fn metric(&mut self, time: u64, record: &Metric) {
-        let Stream { source, local, .. } = self.stream;
-        let targets = source.metrics.classes.get(local.metrics.global(record.metric)).map_or(&[][..], |class| class);
-        let mut samples = Few::<Sample>::new();
-        for (index, &(value_type, bits)) in record.values.iter().enumerate() {
-            let value = match value_type {
-                value_type::INT64 => Value::Signed(bits as i64),
-                value_type::DOUBLE => Value::Float(f64::from_bits(bits)),
-                _ => Value::Unsigned(bits),
-            };
-            match targets.get(index) {
-                Some(&Target::Metric(metric)) => samples.push(Samples::pack(metric, value)),
-                Some(Target::State) => self.state(time, bits),
-                Some(Target::Undefined) | None => self.note(Code::UndefinedReference, "a metric", time),
-            }
-        }
-        if self.stream.detail == Detail::EVERYTHING {
-            self.batch.push(time, EventKind::Samples(Samples(&samples)));
-        }
-    }
-
-    fn state(&mut self, time: u64, bits: u64) {
-        let state = u32::try_from(bits).ok();
-        let named = state.filter(|state| self.stream.source.definitions.states.contains_key(state));
-        if named != state {
-            self.note(Code::UndefinedReference, "a state", time);
-        }
-        self.batch.push(time, EventKind::State(named));
-    }
-
-    /// Keeps the one value of a record that has no event of its own, or counts the record as dropped.
-    fn typed_value(&mut self, time: u64, id: u8, mut body: Decoder<'_>) -> Decoded<()> {
-        let Stream { source, local, .. } = self.stream;
-        let parameter =
-            |id, value| source.metrics.parameters.get(local.parameters.global(id)).map(|&metric| (metric, value));
-        let one_sided = |bytes| source.metrics.one_sided_size.map(|metric| (metric, Value::Unsigned(bytes)));
-        let sample: Option<(MetricId, Value)> = match Event::decode(id, &mut body)? {
-            Event::ParameterString(record) => {
-                parameter(record.parameter, Value::Unsigned(label_value(local.strings.global(record.string))))
-            }
-            Event::ParameterInt(record) => parameter(record.parameter, Value::Signed(record.value)),
-            Event::ParameterUnsignedInt(record) => parameter(record.parameter, Value::Unsigned(record.value)),
-            Event::RmaPut(RmaPut { bytes, .. }) | Event::RmaGet(RmaGet { bytes, .. }) => one_sided(bytes),
-            Event::RmaAtomic(record) => one_sided(record.bytes_sent.saturating_add(record.bytes_received)),
-            Event::CallingContextSample(record) => {
-                let region =
-                    source.regions.by_calling_context.get(local.calling_contexts.global(record.calling_context));
-                source.metrics.sampled_function.zip(region.map(|region| Value::Unsigned(label_value(region.0))))
-            }
-            _ => None,
-        };
-        match sample {
-            Some((metric, value)) => {
-                self.batch.push(time, EventKind::Samples(Samples(&[Samples::pack(metric, value)])))
-            }
-            None => self.dropped(time, id),
-        }
-        Ok(())
-    }
-
     /// Some traces drop most of their records, so this counts by id and leaves the naming to the chunk's end.
     pub fn dropped(&mut self, time: u64, id: u8) {
         if self.stream.detail == Detail::EVERYTHING {
             let dropped = &mut self.progress.dropped;
-            dropped.resize(dropped.len().max(usize::from(id) + 1), (0, 0));
-            let (count, first) = &mut dropped[usize::from(id)];
-            (*count, *first) = (*count + 1, if *count == 0 { time } else { *first });
+            dropped.resize(dropped.len().max(usize::from(id) + 1), Tally::default());
+            dropped[usize::from(id)].add(time);
         }
     }
 

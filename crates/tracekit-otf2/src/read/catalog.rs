@@ -48,7 +48,14 @@ pub struct Catalog {
     pub metrics: BTreeMap<u32, AnyMetric>,
     pub parameters: BTreeMap<u32, Parameter>,
     pub calling_contexts: BTreeMap<u32, CallingContext>,
-    pub has_windows: bool,
+    pub source_locations: BTreeMap<u32, SourceCodeLocation>,
+    pub attributes: BTreeMap<u32, Attribute>,
+    pub windows: BTreeMap<u32, RmaWin>,
+    /// The name of each file or directory.
+    pub io_files: BTreeMap<u32, u32>,
+    pub io_handles: BTreeMap<u32, IoHandle>,
+    /// The name of each property of a location group, with the group.
+    pub group_properties: Vec<(u32, u32)>,
     pub has_sampling: bool,
     allowance: Cell<u64>,
 }
@@ -115,8 +122,15 @@ impl Catalog {
             D::MetricInstance(instance) => insert(&mut self.metrics, instance.id, AnyMetric::Instance(instance)),
             D::Parameter(parameter) => insert(&mut self.parameters, parameter.id, parameter),
             D::CallingContext(context) => insert(&mut self.calling_contexts, context.id, context),
-            D::RmaWin(_) => {
-                self.has_windows = true;
+            D::SourceCodeLocation(place) => insert(&mut self.source_locations, place.id, place),
+            D::Attribute(attribute) => insert(&mut self.attributes, attribute.id, attribute),
+            D::RmaWin(window) => insert(&mut self.windows, window.id, window),
+            D::IoRegularFile(IoRegularFile { id, name, .. }) | D::IoDirectory(IoDirectory { id, name, .. }) => {
+                insert(&mut self.io_files, id, name)
+            }
+            D::IoHandle(handle) => insert(&mut self.io_handles, handle.id, handle),
+            D::LocationGroupProperty(property) => {
+                self.group_properties.push((property.name, property.location_group));
                 Ok(false)
             }
             D::InterruptGenerator(_) => {
@@ -127,9 +141,14 @@ impl Catalog {
         }
     }
 
+    /// The string, to be looked at. It is empty if there is none.
+    pub fn string(&self, id: u32) -> &str {
+        self.strings.get(&id).map_or("", String::as_str)
+    }
+
     /// The string, to be copied. It is empty if there is none.
     pub fn text(&self, id: u32) -> Result<&str> {
-        let text = self.strings.get(&id).map_or("", String::as_str);
+        let text = self.string(id);
         self.copy(text.len()).map(|()| text)
     }
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use tracekit_core::{Context, Error, Findings, IoContext, Place, Position, Result};
+use tracekit_core::{Code, Context, Error, Findings, IoContext, Place, Position, Result};
 
 use crate::record::events::{AttributeList, Event};
 use crate::record::{
@@ -57,6 +57,8 @@ impl Chunk {
 pub enum Next {
     Chunk,
     End,
+    /// The end, although the file goes on from this byte. [`ChunkedFile::after`] reports it.
+    TrailingData(u64),
 }
 
 /// An event whose fields are not decoded yet.
@@ -158,15 +160,32 @@ impl ChunkedFile {
             // A crash can leave a hole of zeros, which looks like the end of the chunk.
             _ if events < chunk.events => Err(self.malformed(chunk, offset, "the chunk ends before its last record")),
             END_OF_CHUNK => Ok(Next::Chunk),
-            END_OF_FILE => Ok(Next::End),
+            END_OF_FILE => Ok(self.end_of_file(chunk, offset)),
             _ => Err(self.fault(chunk, offset, Fault::Invalid)),
         }
     }
 
-    /// When salvaging, goes on after a damaged chunk.
+    fn end_of_file(&self, chunk: &Chunk, offset: usize) -> Next {
+        // The end of the buffer follows the end of the file, and a text editor may have added a line end.
+        const LONGEST_ENDING: u64 = 4;
+        let start = chunk.index * self.chunk_bytes + offset as u64;
+        let is_line_end = chunk.bytes.get(offset + 2..).is_none_or(|rest| rest.trim_ascii().is_empty());
+        if is_line_end && self.bytes - start <= LONGEST_ENDING { Next::End } else { Next::TrailingData(start + 2) }
+    }
+
+    /// Whether a chunk follows, or the end. When salvaging, goes on after a damaged chunk.
     pub fn after(&self, index: u64, outcome: Result<Next>, context: &Context, findings: &mut Findings) -> Result<Next> {
-        let next = if index + 1 < self.chunks() { Next::Chunk } else { Next::End };
-        outcome.or_else(|error| context.tolerate(error, findings).map(|()| next))
+        match outcome {
+            Ok(Next::TrailingData(start)) => {
+                findings.note(Code::TrailingData, "", Position::at(&self.path, Place::Byte(start)));
+                Ok(Next::End)
+            }
+            Ok(next) => Ok(next),
+            Err(error) => {
+                context.tolerate(error, findings)?;
+                Ok(if index + 1 < self.chunks() { Next::Chunk } else { Next::End })
+            }
+        }
     }
 
     /// The error for a record at `offset` that could not be decoded.

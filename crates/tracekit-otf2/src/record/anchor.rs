@@ -133,6 +133,11 @@ impl Anchor {
         to.bytes
     }
 
+    pub fn property(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.properties.iter().find(|(known, _)| known.0 == name.as_bytes())?;
+        str::from_utf8(&value.0).ok()
+    }
+
     /// How the archive is stored, unless it is in plain files.
     pub fn special_storage(&self) -> Option<&'static str> {
         match (self.substrate, self.compression) {

@@ -202,7 +202,8 @@ impl<'a> Writer<'a> {
     }
 
     fn metric(&mut self, id: u32, model: &Metric, meaning: Meaning) -> Result<()> {
-        let annotation = Annotation { meaning, event_type: model.event_type, labels: (*model.labels).clone() };
+        let annotation =
+            Annotation { meaning, event_type: model.event_type, labels: (*model.labels).clone(), like: None };
         let is_plain = meaning == Meaning::Quantity && model.event_type.is_none() && model.labels.is_empty();
         let (description, left_out) = if is_plain { Default::default() } else { annotation.describe() };
         let why = format!("labels past {} MiB for one metric", limits::NAME_BYTES >> 20);
