@@ -7,12 +7,14 @@
 
 mod clocks;
 mod communication;
+mod iterations;
 mod messages;
 mod profile;
 mod survey;
 mod waits;
 
 pub use clocks::synchronise_clocks;
+pub use iterations::{ITERATIONS_DETAIL, Iteration, Iterations, iterations, iterations_window};
 pub use messages::{CollectiveTraffic, MessageMatrix, PairTraffic, messages, messages_from_statistics};
 pub use profile::*;
 pub use survey::Survey;

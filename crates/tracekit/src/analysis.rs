@@ -2,7 +2,7 @@
 
 use tracekit_analysis as analysis;
 pub use tracekit_analysis::{
-    CollectiveTraffic, DeviceProfile, FileProfile, MessageMatrix, PairTraffic, PathProfile, Profile, ProfileOptions,
+    CollectiveTraffic, DeviceProfile, FileProfile, Iteration, Iterations, MessageMatrix, PairTraffic, PathProfile, Profile, ProfileOptions,
     RankProfile, RegionProfile, SampleProfile, StateProfile, ThreadProfile,
 };
 use tracekit_core::Detail;
@@ -54,6 +54,23 @@ impl Trace {
             return Ok(analysis::profile_from_statistics(&statistics, options));
         }
         self.with_timeline(analysis::profile_detail(options), |timeline| analysis::profile_with(timeline, options))
+    }
+
+    /// The run's iterations, each with its efficiencies. The list is empty if nothing repeats over most of the run.
+    ///
+    /// # Errors
+    ///
+    /// If the trace is damaged.
+    ///
+    /// ```
+    /// # let trace = tracekit::Trace::open(tracekit_testkit::testdata("otf2/scorep-phases"))?;
+    /// let found = trace.iterations()?;
+    /// let unusual: Vec<_> = found.iterations.iter().filter(|row| row.unusual).map(|row| row.index).collect();
+    /// assert_eq!((found.count, unusual), (12, vec![7]));
+    /// # Ok::<(), tracekit::Error>(())
+    /// ```
+    pub fn iterations(&self) -> Result<Iterations> {
+        self.with_timeline(analysis::ITERATIONS_DETAIL, analysis::iterations)
     }
 
     /// Who sends how much to whom. Memory grows with the pairs of ranks that communicate.

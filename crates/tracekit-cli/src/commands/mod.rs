@@ -2,6 +2,7 @@ mod check;
 mod convert;
 mod dump;
 mod info;
+mod iterations;
 mod manual;
 mod messages;
 mod profile;
@@ -17,6 +18,7 @@ pub(crate) enum Command {
     Info(info::Args),
     Profile(profile::Args),
     Messages(messages::Args),
+    Iterations(iterations::Args),
     Replay(replay::Args),
     Waits(waits::Args),
     Report(report::Args),
@@ -33,6 +35,7 @@ impl Command {
             Self::Info(args) => args.run(),
             Self::Profile(args) => args.run(),
             Self::Messages(args) => args.run(),
+            Self::Iterations(args) => args.run(),
             Self::Replay(args) => args.run(),
             Self::Waits(args) => args.run(),
             Self::Report(args) => args.run(),
