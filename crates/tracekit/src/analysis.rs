@@ -2,7 +2,7 @@
 
 use tracekit_analysis as analysis;
 pub use tracekit_analysis::{
-    CollectiveTraffic, DeviceProfile, FileProfile, Iteration, Iterations, MessageMatrix, PairTraffic, PathProfile, Profile, ProfileOptions,
+    CollectiveTraffic, CounterProfile, DeviceProfile, RegionCounters, FileProfile, Iteration, Iterations, MessageMatrix, PairTraffic, PathProfile, Profile, ProfileOptions,
     RankProfile, RegionProfile, SampleProfile, StateProfile, ThreadProfile,
 };
 use tracekit_core::Detail;

@@ -6,10 +6,7 @@ use rustc_hash::FxHashSet;
 use tracekit_core::{Location, LocationKind, Result, Timeline};
 
 use super::search::Structure;
-use super::sites::{Edge, Families, Gate, Precision, Site, Sites};
-
-/// Paths of one iteration beyond this many are not remembered.
-const MOST_PATHS: usize = 1 << 16;
+use super::sites::{Edge, Families, Gate, MOST_SITES, Precision, Site, Sites};
 
 /// The start of each iteration in `indices`, which rise. The index after the last iteration gives its end.
 pub(super) fn find(timeline: &Timeline, structure: &Structure, indices: &[u64]) -> Result<Vec<u64>> {
@@ -123,7 +120,7 @@ impl<'a> Cutter<'a> {
         let path = site.hash(Precision::Path);
         if self.begun > 0 && self.begun + 1 == self.structure.count {
             self.calls_to_come += 1;
-            if self.usual_paths.len() < MOST_PATHS {
+            if self.usual_paths.len() < MOST_SITES {
                 self.usual_paths.insert(path);
             }
         } else if self.begun == self.structure.count && !self.is_over {

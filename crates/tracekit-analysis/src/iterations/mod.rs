@@ -3,6 +3,7 @@
 //! [`search`] reads a few master threads for a *marker*: a call that is made once in each iteration. [`cuts`] finds
 //! when every rank makes it, and [`measure`] what the threads do between those times. Each streams.
 
+mod candidate;
 mod cuts;
 mod measure;
 mod search;
@@ -17,7 +18,7 @@ use self::search::Structure;
 use crate::all_findings;
 
 /// What a timeline needs for its iterations: callers tell apart the calls of one function.
-pub const ITERATIONS_DETAIL: Detail = Detail::STACKS;
+pub const ITERATIONS_DETAIL: Detail = Detail::CALLERS;
 /// Beyond this many iterations, a row holds several.
 const MOST_ROWS: u64 = 100_000;
 const NO_STRUCTURE: &str = "no sequence of calls repeats over most of the run";

@@ -1,5 +1,4 @@
-//! Finds the marker. Every site is a candidate, and is judged by the *segments* between its calls: whether they make
-//! the same calls, and take alike times. That needs a few numbers for each site, whatever the trace's length.
+//! Finds the marker: every site on a few master threads is a [`Candidate`].
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -10,12 +9,11 @@ use tracekit_core::{
     Definitions, EventKind, LocationId, LocationKind, MpiCall, RegionId, RegionRole, Result, Timeline, ordered,
 };
 
-use super::sites::{Edge, Families, Gate, Marker, Precision, Site, Sites, family, hash};
+use super::candidate::{Candidate, Progress, Stretches};
+use super::sites::{Edge, Families, Gate, MOST_SITES, Marker, Precision, Site, Sites, family, hash};
 
 /// How many master threads are searched. More than one, since a rank may have a part of its own to play.
 const SEARCHED_RANKS: usize = 5;
-/// Sites beyond this many on one thread are no candidates.
-const MOST_CANDIDATES: usize = 200_000;
 /// For an iteration that makes nothing but several calls at one site.
 const CALLS_PER_ITERATION: RangeInclusive<u32> = 2..=24;
 /// PyTorch's profiler names each training step so.
@@ -120,101 +118,12 @@ fn profiler_steps(timeline: &Timeline) -> Result<Option<Structure>> {
     Ok(most_common(counts.into_iter().flatten()).map(steps))
 }
 
-/// How far a thread has come.
-#[derive(Clone, Copy, Default)]
-struct Progress {
-    time: u64,
-    calls: u64,
-    /// The sum of the hashes of the calls' paths. Equal differences mean the same calls, in any order.
-    signature: u64,
-    /// How many calls were the first on their path.
-    novelties: u64,
-}
-
-/// What is known of one possible marker.
-#[derive(Clone, Copy, Default)]
-struct Candidate {
-    region: RegionId,
-    gate: Gate,
-    count: u64,
-    first: Progress,
-    latest: Progress,
-    /// When its latest call returned.
-    left: Progress,
-    inclusive_ns: u64,
-    last_segment_ns: u64,
-    last_segment_signature: u64,
-    /// These three compare each segment with the one before it. Here, those that make the same calls.
-    identical_segments: u64,
-    /// Those that take no path for the first time.
-    familiar_segments: u64,
-    /// The sum of the shorter of each two.
-    even_ns: u64,
-}
-
-/// How well a candidate's segments repeat. The greater, the better.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-struct Grade {
-    /// Otherwise they only cover most of what follows a long start-up.
-    covers_whole_run: bool,
-    /// Otherwise they have the same calls in varying numbers.
-    is_strict: bool,
-}
-
-impl Candidate {
-    fn begin_segment(&mut self, now: Progress) {
-        let duration = now.time - self.latest.time;
-        let signature = now.signature.wrapping_sub(self.latest.signature);
-        if self.count == 0 {
-            self.first = now;
-        } else if self.count >= 2 {
-            self.identical_segments += u64::from(signature == self.last_segment_signature);
-            self.familiar_segments += u64::from(now.novelties == self.latest.novelties);
-            self.even_ns += duration.min(self.last_segment_ns);
-        }
-        self.last_segment_ns = duration;
-        self.last_segment_signature = signature;
-        self.latest = now;
-        self.count += 1;
-    }
-
-    /// Whether its calls make others, and leave little time between them.
-    fn wraps(&self) -> bool {
-        let has_callees = self.left.calls > self.latest.calls + 1;
-        has_callees && self.inclusive_ns as f64 >= 0.9 * (self.left.time - self.first.time) as f64
-    }
-
-    /// `None` if it marks no iterations in a `run`, which leaves out MPI's start and end.
-    fn grade(&self, marker: &Marker, run: &RangeInclusive<u64>) -> Option<Grade> {
-        let comparisons = self.count.checked_sub(2)? as f64;
-        let share = |segments: u64| segments as f64 / comparisons.max(1.0);
-        let is_familiar = match self.count {
-            2 => self.left.novelties == self.latest.novelties,
-            _ => share(self.familiar_segments) >= 0.7,
-        };
-        let is_wrapper = marker.every == 1 && self.wraps() && is_familiar;
-        let is_strict = is_wrapper || share(self.identical_segments) >= 0.5;
-        if !is_strict && !(is_familiar && self.count >= 4) {
-            return None;
-        }
-
-        // Time that one segment has and its neighbour lacks does not repeat.
-        let even_ns = share(self.even_ns) * self.count as f64;
-        let from_first_ns = run.end().saturating_sub(self.first.time) as f64;
-        let covered_ns = if is_wrapper { self.inclusive_ns as f64 } else { even_ns.min(from_first_ns) };
-        let run_ns = run.end().saturating_sub(*run.start()) as f64;
-        // Long segments are even by averaging, so those of several calls must do better.
-        let least_share = if marker.every == 1 { 0.5 } else { 0.8 };
-        let is_enough = covered_ns > least_share * from_first_ns && covered_ns > 0.2 * run_ns;
-        is_enough.then_some(Grade { covers_whole_run: covered_ns > 0.5 * run_ns, is_strict })
-    }
-}
-
 /// The search on one thread.
 struct Search<'a> {
     definitions: &'a Definitions,
     every: RangeInclusive<u32>,
     candidates: FxHashMap<Marker, Candidate>,
+    stretches: Stretches,
     now: Progress,
     /// The first event, or the end of `MPI_Init`.
     run_start: Option<u64>,
@@ -224,8 +133,15 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn new(definitions: &'a Definitions, every: RangeInclusive<u32>) -> Self {
-        let candidates = FxHashMap::default();
-        Self { definitions, every, candidates, now: Progress::default(), run_start: None, run_end: None }
+        Self {
+            definitions,
+            every,
+            candidates: FxHashMap::default(),
+            stretches: Stretches::default(),
+            now: Progress::default(),
+            run_start: None,
+            run_end: None,
+        }
     }
 
     fn read(&mut self, timeline: &Timeline, families: &Families, thread: LocationId) -> Result<()> {
@@ -256,34 +172,25 @@ impl<'a> Search<'a> {
         if self.definitions.role(site.region) == RegionRole::Mpi(MpiCall::Finalize) {
             self.run_end = Some(self.now.time);
         }
-        let mut is_new_path = false;
+        self.stretches.pass(site.hash(Precision::Path), true, self.now.time);
         for marker in self.markers_at(site) {
-            if self.candidates.len() >= MOST_CANDIDATES && !self.candidates.contains_key(&marker) {
-                continue;
-            }
-            let new = || Candidate { region: site.region, ..Candidate::default() };
-            let candidate = self.candidates.entry(marker).or_insert_with(new);
-            is_new_path |= marker.precision == Precision::Path && candidate.count == 0;
-            if candidate.gate.enter(marker.every) {
-                candidate.begin_segment(self.now);
+            if self.candidates.len() < MOST_SITES || self.candidates.contains_key(&marker) {
+                let candidate = self.candidates.entry(marker).or_insert_with(|| Candidate::new(site.region));
+                candidate.enter(marker.every, self.now);
             }
         }
         self.now.calls += 1;
         self.now.signature = self.now.signature.wrapping_add(site.hash(Precision::Path));
-        self.now.novelties += u64::from(is_new_path);
     }
 
     fn leave(&mut self, site: &Site) {
         if self.definitions.role(site.region) == RegionRole::Mpi(MpiCall::Init) {
             self.run_start = Some(self.now.time);
         }
+        self.stretches.pass(site.hash(Precision::Path), false, self.now.time);
         for marker in self.markers_at(site) {
-            if let Some(candidate) = self.candidates.get_mut(&marker)
-                && candidate.gate.leave()
-                && marker.every == 1
-            {
-                candidate.inclusive_ns += self.now.time - candidate.latest.time;
-                candidate.left = self.now;
+            if let Some(candidate) = self.candidates.get_mut(&marker) {
+                candidate.leave(marker.every, self.now);
             }
         }
     }
@@ -291,9 +198,10 @@ impl<'a> Search<'a> {
     /// The smallest unit of the best grade, at the call that comes first in it.
     fn best(&self) -> Option<Structure> {
         let run = self.run_start?..=self.run_end.unwrap_or(self.now.time);
+        let recurrence = self.stretches.recurrence();
         let graded = || {
             let candidates = self.candidates.iter();
-            candidates.filter_map(|(marker, candidate)| Some((candidate.grade(marker, &run)?, marker, candidate)))
+            candidates.filter_map(|(marker, candidate)| Some((candidate.grade(marker.every, &recurrence, &run)?, marker, candidate)))
         };
         let (best_grade, most_calls) = graded().map(|(grade, _, candidate)| (grade, candidate.count)).max()?;
 
@@ -310,7 +218,6 @@ impl<'a> Search<'a> {
         let (_, &marker, candidate) = of_unit()
             .filter(|(.., candidate)| candidate.count == count)
             .min_by_key(|(_, marker, found)| (is_sequence(marker), found.first.calls, marker.precision, marker.every))?;
-        let wraps = marker.every == 1 && candidate.wraps();
-        Some(Structure { marker, region: candidate.region, count, wraps, on_any_thread: false })
+        Some(Structure { marker, region: candidate.region, count, wraps: candidate.wraps(), on_any_thread: false })
     }
 }

@@ -5,6 +5,9 @@ use std::hash::{BuildHasher, Hash};
 use rustc_hash::FxBuildHasher;
 use tracekit_core::{Definitions, Event, EventKind, MpiCall, Region, RegionId, RegionRole};
 
+/// A table of one thread's sites ignores those beyond this many.
+pub(super) const MOST_SITES: usize = 100_000;
+
 /// How closely a call's place is given. The closer, the fewer calls share it.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(super) enum Precision {

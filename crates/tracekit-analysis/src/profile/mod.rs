@@ -1,6 +1,7 @@
 //! Where the time went: by region, state, call path, device and file.
 
 mod count;
+mod counters;
 mod devices;
 mod files;
 mod paths;
@@ -11,15 +12,18 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 pub(crate) use count::{Counter, Counts};
+pub use counters::{CounterProfile, RegionCounters};
 pub use devices::{DeviceProfile, devices};
 pub use files::FileProfile;
 pub use paths::{PathProfile, PathTime, path_times};
 pub use rows::{RankProfile, RegionProfile, SampleProfile, StateProfile, ThreadProfile};
 use serde::Serialize;
+use tracekit_core::counters::Counters;
 use tracekit_core::observer::scan;
 use tracekit_core::paths::CallPaths;
 use tracekit_core::{Definitions, Detail, Finding, Findings, RegionId, Result, Statistics, Task, Timeline};
 
+use self::counters::RegionCounter;
 use self::paths::PathCounter;
 use self::spread::{Tally, ThreadRow, Totals};
 use crate::{add, all_findings};
@@ -59,6 +63,9 @@ pub struct Profile {
     /// The hosts' call tree and then the devices', depth first and the longest first. Empty unless it was asked for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<PathProfile>,
+    /// Hardware counters by region, if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counters: Option<CounterProfile>,
     /// What was irregular in the trace.
     pub findings: Vec<Finding>,
 }
@@ -70,6 +77,7 @@ pub struct ProfileOptions {
     by_rank: bool,
     by_thread: bool,
     paths: bool,
+    counters: bool,
 }
 
 impl ProfileOptions {
@@ -92,13 +100,21 @@ impl ProfileOptions {
     pub fn paths(self, paths: bool) -> Self {
         Self { paths, ..self }
     }
+
+    /// Fills [`Profile::counters`], for which every sample of a counter must be read.
+    pub fn counters(self, counters: bool) -> Self {
+        Self { counters, ..self }
+    }
 }
 
 /// The events that [`profile_with`] needs.
 pub fn profile_detail(options: &ProfileOptions) -> Detail {
-    let mut detail = Detail::THREADS | Detail::FILES | Detail::STACKS;
+    let mut detail = Detail::THREADS | Detail::FILES | Detail::SAMPLED_STACKS;
     if options.paths {
         detail = detail | tracekit_core::paths::DETAIL;
+    }
+    if options.counters {
+        detail = detail | Detail::COUNTERS;
     }
     detail
 }
@@ -112,11 +128,14 @@ pub fn profile(timeline: &Timeline) -> Result<Profile> {
 pub fn profile_with(timeline: &Timeline, options: &ProfileOptions) -> Result<Profile> {
     let definitions = timeline.definitions();
     let call_paths = options.paths.then(|| CallPaths::new(timeline)).transpose()?;
+    let counters = options.counters.then(|| Counters::of(definitions));
     let observers = |task: &Task| {
         let by_path = call_paths.as_ref().map(|paths| PathCounter::by_side(definitions, paths));
-        (Counter::with_options(definitions, task, *options), by_path)
+        let of_counters = counters.as_ref().map(|counters| RegionCounter::new(definitions, counters));
+        (Counter::with_options(definitions, task, *options), (by_path, of_counters))
     };
-    let (counts, path_counts): (Vec<_>, Vec<_>) = scan(timeline, "profiling", |_| true, observers)?.into_iter().unzip();
+    let outputs = scan(timeline, "profiling", |_| true, observers)?;
+    let (counts, (path_counts, counted)): (Vec<_>, (Vec<_>, Vec<_>)) = outputs.into_iter().unzip();
 
     let mut profile = Profile::from_counts(definitions, counts, *options);
     let mut findings = Findings::default();
@@ -124,6 +143,10 @@ pub fn profile_with(timeline: &Timeline, options: &ProfileOptions) -> Result<Pro
     if let Some(call_paths) = &call_paths {
         profile.paths = paths::describe(&call_paths.tree(), path_counts.into_iter().flatten());
         findings.merge(call_paths.findings());
+    }
+    if let Some(counters) = &counters {
+        let parts = counted.into_iter().flatten();
+        profile.counters = Some(counters::describe(definitions, counters, parts, &mut findings));
     }
     profile.findings = all_findings(timeline, findings);
     Ok(profile)
@@ -179,6 +202,7 @@ impl Profile {
             by_rank: tally.by_rank(definitions),
             by_thread: tally.by_thread(definitions),
             paths: Vec::new(),
+            counters: None,
             findings: Vec::new(),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use tracekit::Profile;
+use tracekit::{CounterProfile, Profile};
 
 use crate::output::{csv, csv_text};
 
@@ -58,4 +58,15 @@ pub(super) fn paths(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         ]
     });
     csv(out, ["path", "region", "calls", "inclusive_ns", "exclusive_ns", "samples", "on_device", "file", "line"], rows)
+}
+
+/// A row for each region and counter.
+pub(super) fn counters(profile: &CounterProfile, out: &mut dyn Write) -> io::Result<()> {
+    let rows = profile.regions.iter().flat_map(|region| {
+        region.counts.iter().map(|(counter, count)| {
+            let ipc = region.ipc.map(|ipc| ipc.to_string()).unwrap_or_default();
+            [csv_text(&region.name), region.time_ns.to_string(), ipc, csv_text(counter), count.to_string()]
+        })
+    });
+    csv(out, ["name", "time_ns", "ipc", "counter", "count"], rows)
 }

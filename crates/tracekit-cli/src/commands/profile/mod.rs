@@ -1,4 +1,5 @@
 mod as_csv;
+mod counters;
 mod show;
 mod tree;
 
@@ -16,6 +17,7 @@ use crate::flags::{Common, TRACE_HELP};
 Examples:
   tracekit profile app.otf2 --top 10
   tracekit profile app.otf2 --paths
+  tracekit profile app.prv --counters
   tracekit profile app.prv --by-rank --csv > profile.csv")]
 pub(crate) struct Args {
     #[arg(help = TRACE_HELP)]
@@ -32,6 +34,9 @@ pub(crate) struct Args {
     /// In the readable tree, fold the paths below this share of the time
     #[arg(long, value_name = "PERCENT", default_value_t = 1.0, value_parser = parse_percentage, requires = "paths")]
     fold: f64,
+    /// Give hardware counters and instructions per cycle by region
+    #[arg(long)]
+    counters: bool,
     /// Print the regions as CSV, or the rows that another flag asks for
     #[arg(long, conflicts_with = "json")]
     csv: bool,
@@ -44,11 +49,12 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result {
-        let views = [self.by_rank, self.by_thread, self.paths];
+        let views = [self.by_rank, self.by_thread, self.paths, self.counters];
         if self.csv && views.into_iter().filter(|&is_asked| is_asked).count() > 1 {
-            return Err(Failure::Usage("--csv prints one table: give one of --by-rank, --by-thread and --paths".into()));
+            let message = "--csv prints one table: give one of --by-rank, --by-thread, --paths and --counters";
+            return Err(Failure::Usage(message.to_owned()));
         }
-        let options = ProfileOptions::new().by_rank(self.by_rank).by_thread(self.by_thread).paths(self.paths);
+        let options = ProfileOptions::new().by_rank(self.by_rank).by_thread(self.by_thread).paths(self.paths).counters(self.counters);
         let profile = self.common.with_trace(&self.trace, |trace| trace.profile_with(&options))?;
         self.common.print(&profile, &profile.findings, |out| match self.csv {
             true => self.print_csv(&profile, out),
@@ -63,6 +69,8 @@ impl Args {
             as_csv::threads(profile, out)
         } else if self.paths {
             as_csv::paths(profile, out)
+        } else if let Some(counters) = &profile.counters {
+            as_csv::counters(counters, out)
         } else {
             as_csv::regions(profile, out)
         }
@@ -78,6 +86,9 @@ impl Args {
         }
         if self.paths {
             tree::show(profile, self.fold / 100.0, &mut sections)?;
+        }
+        if let Some(counters) = &profile.counters {
+            counters::show(counters, self.top, sections.next()?)?;
         }
         if sections.is_empty() {
             show::overview(profile, self.top, &mut sections)?;
