@@ -14,7 +14,7 @@ mod survey;
 mod waits;
 
 pub use clocks::synchronise_clocks;
-pub use iterations::{ITERATIONS_DETAIL, Iteration, Iterations, iterations, iterations_window};
+pub use iterations::{ITERATIONS_DETAIL, Iteration, Iterations, iterations, select_iterations};
 pub use messages::{CollectiveTraffic, MessageMatrix, PairTraffic, messages, messages_from_statistics};
 pub use profile::*;
 pub use survey::Survey;

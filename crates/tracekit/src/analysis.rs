@@ -2,8 +2,9 @@
 
 use tracekit_analysis as analysis;
 pub use tracekit_analysis::{
-    CollectiveTraffic, CounterProfile, DeviceProfile, RegionCounters, FileProfile, Iteration, Iterations, MessageMatrix, PairTraffic, PathProfile, Profile, ProfileOptions,
-    RankProfile, RegionProfile, SampleProfile, StateProfile, ThreadProfile,
+    CollectiveTraffic, CounterProfile, DeviceProfile, FileProfile, Iteration, Iterations, MessageMatrix, PairTraffic,
+    PathProfile, Profile, ProfileOptions, RankProfile, RegionCounters, RegionProfile, SampleProfile, StateProfile,
+    ThreadProfile,
 };
 use tracekit_core::Detail;
 

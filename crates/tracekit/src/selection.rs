@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use tracekit_analysis::{ITERATIONS_DETAIL, select_iterations};
 use tracekit_core::{Detail, Timeline, select};
 
 use crate::Result;
@@ -79,20 +80,26 @@ impl Selection {
         *self == Self::default()
     }
 
-    /// As times and ranks. `calls` gives the whole trace, if its structure has to be looked at.
-    pub(crate) fn resolve(&self, calls: impl Fn() -> Result<Timeline>) -> Result<select::Selection> {
+    /// As times and ranks. `whole` gives the whole trace, if its structure has to be looked at.
+    pub(crate) fn resolve(&self, whole: impl Fn(Detail) -> Result<Timeline>) -> Result<select::Selection> {
         let mut resolved = self.fixed.clone();
-        let so_far = |resolved: &select::Selection| match resolved.is_whole() {
-            true => calls(),
-            false => resolved.apply(&calls()?, Detail::CALLS),
+        let so_far = |resolved: &select::Selection, detail| match resolved.is_whole() {
+            true => whole(detail),
+            false => resolved.apply(&whole(detail)?, detail),
         };
         if self.exclude_startup {
-            resolved.intersect_window(&select::without_startup(&so_far(&resolved)?)?);
+            resolved.intersect_window(&select::without_startup(&so_far(&resolved, Detail::CALLS)?)?);
         }
         if let Some(region) = &self.region {
-            resolved.intersect_window(&select::within(&so_far(&resolved)?, region)?);
+            resolved.intersect_window(&select::within(&so_far(&resolved, Detail::CALLS)?, region)?);
         }
-        // ITERATIONS
+        if let Some(iterations) = &self.iterations {
+            let which = match iterations {
+                Iterations::All => None,
+                Iterations::Some(which) => Some(which.clone()),
+            };
+            resolved.intersect_window(&select_iterations(&so_far(&resolved, ITERATIONS_DETAIL)?, which)?);
+        }
         Ok(select::Selection { rebase: self.rebase, ..resolved })
     }
 }

@@ -74,11 +74,7 @@ impl Trace {
     /// # Ok::<(), tracekit::Error>(())
     /// ```
     pub fn select(&self, selection: &Selection) -> Self {
-        if selection.is_whole() {
-            self.clone()
-        } else {
-            self.derive(Origin::Selected(self.clone(), selection.clone()))
-        }
+        if selection.is_whole() { self.clone() } else { self.derive(Origin::Selected(self.clone(), selection.clone())) }
     }
 
     /// This trace with each process's clock shifted so that receives follow their sends, where that is possible.
@@ -102,7 +98,13 @@ impl Trace {
     }
 
     pub(crate) fn new(origin: Origin, resources: Resources) -> Self {
-        Self(Arc::new(Shared { origin, resources, timelines: Default::default(), selection: OnceLock::new(), definitions: OnceLock::new() }))
+        Self(Arc::new(Shared {
+            origin,
+            resources,
+            timelines: Default::default(),
+            selection: OnceLock::new(),
+            definitions: OnceLock::new(),
+        }))
     }
 
     /// Another trace with the same threads and budget.
@@ -160,7 +162,7 @@ impl Trace {
         if let Some(resolved) = self.0.selection.get() {
             return Ok(resolved);
         }
-        let resolved = selection.resolve(|| whole.timeline(Detail::CALLS))?;
+        let resolved = selection.resolve(|detail| whole.timeline(detail))?;
         Ok(self.0.selection.get_or_init(|| resolved))
     }
 
@@ -173,7 +175,9 @@ impl Trace {
         let timeline = match self.origin() {
             Origin::Files { input, .. } => input.input().timeline(detail)?,
             Origin::Model(timeline) => timeline.clone(),
-            Origin::Selected(whole, selection) => { self.resolve(whole, selection)?.apply(&whole.timeline(detail)?, detail)? }
+            Origin::Selected(whole, selection) => {
+                self.resolve(whole, selection)?.apply(&whole.timeline(detail)?, detail)?
+            }
             Origin::Synchronised(skewed) => {
                 tracekit_analysis::synchronise_clocks(&skewed.timeline(detail | Detail::COMMUNICATION)?)?
             }

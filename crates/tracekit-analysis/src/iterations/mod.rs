@@ -12,9 +12,9 @@ mod sites;
 use std::ops::Range;
 
 use serde::Serialize;
+use tracekit_core::select::Selection;
 use tracekit_core::{Detail, Error, Finding, Findings, Result, Timeline};
 
-use self::search::Structure;
 use crate::all_findings;
 
 /// What a timeline needs for its iterations: callers tell apart the calls of one function.
@@ -108,15 +108,15 @@ pub fn iterations(timeline: &Timeline) -> Result<Iterations> {
 
 /// The time from the start of the first of `which` iterations to the end of the last; `None` means all. Needs
 /// [`ITERATIONS_DETAIL`].
-pub fn iterations_window(timeline: &Timeline, which: Option<Range<usize>>) -> Result<Range<u64>> {
-    let structure: Structure = search::find(timeline)?
+pub fn select_iterations(timeline: &Timeline, which: Option<Range<usize>>) -> Result<Selection> {
+    let structure = search::find(timeline)?
         .ok_or_else(|| Error::invalid(format!("the run has no iterations to select: {NO_STRUCTURE}")))?;
     let which = which.map_or(0..structure.count, |which| which.start as u64..which.end as u64);
     if which.is_empty() || which.end > structure.count {
         return Err(Error::invalid(format!("the run's iterations are numbered from 0 to {}", structure.count - 1)));
     }
     let times = cuts::find(timeline, &structure, &[which.start, which.end])?;
-    Ok(times[0]..times[1])
+    Ok(Selection { start_ns: Some(times[0]), end_ns: Some(times[1]), is_focus: true, ..Selection::default() })
 }
 
 /// Returns the median duration. Unless a region `wraps` each iteration, the last may be short for lack of an end.

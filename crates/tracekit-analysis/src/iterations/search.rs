@@ -201,7 +201,9 @@ impl<'a> Search<'a> {
         let recurrence = self.stretches.recurrence();
         let graded = || {
             let candidates = self.candidates.iter();
-            candidates.filter_map(|(marker, candidate)| Some((candidate.grade(marker.every, &recurrence, &run)?, marker, candidate)))
+            candidates.filter_map(|(marker, candidate)| {
+                Some((candidate.grade(marker.every, &recurrence, &run)?, marker, candidate))
+            })
         };
         let (best_grade, most_calls) = graded().map(|(grade, _, candidate)| (grade, candidate.count)).max()?;
 
@@ -215,9 +217,10 @@ impl<'a> Search<'a> {
         let is_sequence = |marker: &Marker| marker.precision == Precision::Sequence;
         let plain_counts = of_unit().filter(|(_, marker, _)| !is_sequence(marker)).map(|(.., found)| found.count);
         let count = most_common(plain_counts).unwrap_or(most_calls);
-        let (_, &marker, candidate) = of_unit()
-            .filter(|(.., candidate)| candidate.count == count)
-            .min_by_key(|(_, marker, found)| (is_sequence(marker), found.first.calls, marker.precision, marker.every))?;
+        let (_, &marker, candidate) =
+            of_unit().filter(|(.., candidate)| candidate.count == count).min_by_key(|(_, marker, found)| {
+                (is_sequence(marker), found.first.calls, marker.precision, marker.every)
+            })?;
         Some(Structure { marker, region: candidate.region, count, wraps: candidate.wraps(), on_any_thread: false })
     }
 }

@@ -54,7 +54,11 @@ impl Args {
             let message = "--csv prints one table: give one of --by-rank, --by-thread, --paths and --counters";
             return Err(Failure::Usage(message.to_owned()));
         }
-        let options = ProfileOptions::new().by_rank(self.by_rank).by_thread(self.by_thread).paths(self.paths).counters(self.counters);
+        let options = ProfileOptions::new()
+            .by_rank(self.by_rank)
+            .by_thread(self.by_thread)
+            .paths(self.paths)
+            .counters(self.counters);
         let profile = self.common.with_trace(&self.trace, |trace| trace.profile_with(&options))?;
         self.common.print(&profile, &profile.findings, |out| match self.csv {
             true => self.print_csv(&profile, out),

@@ -152,7 +152,8 @@ fn devices(profile: &Profile, top: usize, out: &mut dyn Write) -> io::Result<()>
 
 fn samples(profile: &Profile, top: usize, out: &mut dyn Write) -> io::Result<()> {
     let total = sum(profile.samples.iter().map(|row| row.count));
-    let rows = profile.samples.iter().take(top).map(|row| [count(row.count), share(row.count, total), row.name.clone()]);
+    let rows =
+        profile.samples.iter().take(top).map(|row| [count(row.count), share(row.count, total), row.name.clone()]);
     table(out, ["samples", "of all samples", "<function"], rows)?;
     more_rows(out, profile.samples.len(), top, "functions")
 }
