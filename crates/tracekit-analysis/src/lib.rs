@@ -6,7 +6,6 @@
 //! one scan of the trace.
 
 mod clocks;
-mod communication;
 mod iterations;
 mod messages;
 mod profile;

@@ -25,6 +25,25 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() }).collect())
 }
 
+/// The name of a templated kernel can fill a screen.
+pub(crate) fn shortened(name: &str) -> String {
+    const MOST_CHARACTERS: usize = 100;
+    match name.char_indices().nth(MOST_CHARACTERS) {
+        Some((end, _)) => format!("{}...", &name[..end]),
+        None => name.to_owned(),
+    }
+}
+
+/// A region's name, shortened, with its file's name and its line.
+pub(crate) fn with_place(region: &str, place: Option<(&str, u32)>) -> String {
+    let place = place.map(|(file, line)| (file.rsplit('/').next().unwrap_or(file), line));
+    match place {
+        // The name of an OpenMP construct has its place already.
+        Some((file_name, line)) if !region.contains(file_name) => format!("{}  {file_name}:{line}", shortened(region)),
+        _ => shortened(region),
+    }
+}
+
 impl Common {
     /// Prints `result` as JSON or else through `readable`, and then the findings.
     pub(crate) fn print(

@@ -26,6 +26,13 @@ pub(crate) fn parse_ranks(text: &str) -> Result<Range<u32>, String> {
     range().filter(|range| !range.is_empty()).ok_or_else(|| "expected ranks such as 0-3,8".to_owned())
 }
 
+/// A number from 0 to 100, with or without `%`.
+pub(crate) fn parse_percentage(text: &str) -> Result<f64, String> {
+    let percentage = text.trim().trim_end_matches('%').parse().ok();
+    let valid = percentage.filter(|percentage| (0.0..=100.0).contains(percentage));
+    valid.ok_or_else(|| "expected a percentage from 0 to 100".to_owned())
+}
+
 /// Four significant digits, in the unit that suits them.
 pub(crate) fn time(nanoseconds: u64) -> String {
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "us")];

@@ -51,8 +51,8 @@ impl Page {
     pub(crate) fn analyse(timeline: &Timeline, subject: &Subject) -> Result<(Self, Vec<Finding>)> {
         let definitions = timeline.definitions();
         let shared = SharedReplay::new(timeline);
-        let (survey, ends, observed) = Survey::new(timeline, |task| shared.observer(task))?;
-        let (replay, schedule, no_efficiency) = match shared.finish(observed, ends) {
+        let (survey, relations, observed) = Survey::new(timeline, |task| shared.observer(task))?;
+        let (replay, schedule, no_efficiency) = match shared.finish(observed, relations.messages) {
             Ok((replay, schedule)) => (Some(replay), Some(schedule), None),
             Err(error) if matches!(error.kind(), ErrorKind::Deadlock | ErrorKind::Limit) => {
                 let reason = clip_to(error.message(), REASON_CHARACTERS);
@@ -60,7 +60,7 @@ impl Page {
             }
             Err(error) => return Err(error),
         };
-        let last_event_ns = survey.lifetimes().iter().flatten().map(|&(_, last)| last).max().unwrap_or(0);
+        let last_event_ns = survey.lifetimes().iter().flatten().map(|lifetime| lifetime.last).max().unwrap_or(0);
         let span = Span { start_ns: definitions.start_ns, span_ns: timeline.run_ns(last_event_ns) };
         let (labels, rows) =
             (Labels::new(definitions, survey.profile()), Rows::choose(definitions, survey.lifetimes()));

@@ -33,7 +33,7 @@ pub(crate) struct Rows {
 
 impl Rows {
     /// All that were active if they fit, or else the first of each rank, or else an even sample of those.
-    pub(crate) fn choose(definitions: &Definitions, lifetimes: &[Option<(u64, u64)>]) -> Self {
+    pub(crate) fn choose(definitions: &Definitions, lifetimes: &[Option<tracekit_core::walker::Lifetime>]) -> Self {
         let is_active = |id: &LocationId| {
             lifetimes[id.index()].is_some() && definitions.locations[id.index()].kind != LocationKind::Metric
         };

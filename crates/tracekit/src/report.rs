@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use tracekit_core::Detail;
 use tracekit_report::Subject;
 
 use crate::{Finding, Result, Trace};
@@ -72,7 +71,7 @@ impl Trace {
             producer: info.properties.remove("creator"),
         };
         let write = |timeline: &_| tracekit_report::write(timeline, &subject, &destination);
-        let findings = self.with_timeline(Detail::COMMUNICATION, write)?;
+        let findings = self.with_timeline(tracekit_analysis::WAITS_DETAIL, write)?;
         Ok(Report { files: vec![destination.path], findings })
     }
 }

@@ -1,12 +1,12 @@
-//! Wait states and the critical path.
+//! Wait states, their root causes, and the critical path.
 
-pub use tracekit_analysis::{CriticalRegion, RankTime, RankWaits, Wait, WaitKind, Waits};
-use tracekit_core::Detail;
+use tracekit_analysis::WAITS_DETAIL;
+pub use tracekit_analysis::{Cause, CriticalRegion, RankTime, RankWaits, Wait, WaitKind, Waits};
 
 use crate::{Result, Trace};
 
 impl Trace {
-    /// Where ranks waited for each other, and the critical path, from the measured times.
+    /// Where ranks and threads waited, whose extra time made them wait, and the critical path. The rows are by region.
     ///
     /// Memory does not grow with the trace's length. If the findings include `receive-before-send`, the clocks
     /// disagree: use [`Trace::sync_clocks`] first.
@@ -23,6 +23,23 @@ impl Trace {
     /// # Ok::<(), tracekit::Error>(())
     /// ```
     pub fn waits(&self) -> Result<Waits> {
-        self.with_timeline(Detail::COMMUNICATION, tracekit_analysis::waits)
+        self.with_timeline(WAITS_DETAIL, tracekit_analysis::waits)
+    }
+
+    /// As [`Trace::waits`], with the rows split by call path.
+    ///
+    /// # Errors
+    ///
+    /// If the trace is damaged.
+    ///
+    /// ```
+    /// # let trace = tracekit::Trace::open(tracekit_testkit::testdata("otf2/made-ring"))?;
+    /// let costliest = &trace.waits_by_path()?.causes[0];
+    /// assert_eq!(costliest.path, Some(vec!["main".into(), "compute".into()]));
+    /// assert_eq!(costliest.ranks[0].rank, 3);
+    /// # Ok::<(), tracekit::Error>(())
+    /// ```
+    pub fn waits_by_path(&self) -> Result<Waits> {
+        self.with_timeline(WAITS_DETAIL, tracekit_analysis::waits_by_path)
     }
 }

@@ -1,5 +1,6 @@
 //! Shifts each process's clock so that effects follow their causes.
 
+mod ends;
 mod solve;
 
 use std::cmp::Reverse;
@@ -7,13 +8,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use solve::Bound;
-use tracekit_core::collectives::Member;
-use tracekit_core::matcher::Outcome;
+use tracekit_core::relations::collectives::{Flow, Instances, Member};
+use tracekit_core::relations::messages::{Ends, Outcome};
+use tracekit_core::relations::{Relations, Wanted};
 use tracekit_core::{
-    Batch, Code, Cursor, Definitions, Events, Findings, LocationId, Position, Result, Source, Timeline, ordered,
+    Batch, Code, Cursor, Definitions, Events, Findings, LocationId, Position, Result, Source, Timeline,
 };
-
-use crate::communication::{Communication, Flow, is_binding};
 
 /// How often the collectives are read again for the bounds that the offsets so far violate.
 const COLLECTIVE_ROUNDS: usize = 16;
@@ -24,22 +24,25 @@ const OFFSETS_LISTED: usize = 100;
 /// begins, and every collective end after the members that it needs have arrived. Where clocks drift and no
 /// constants do, the worst contradiction is made as small as it can be.
 ///
-/// Needs [`tracekit_core::Detail::COMMUNICATION`]. A consistent trace is returned as it is.
+/// Hosts that share NCCL or Gloo collectives are first aligned on the ends of those.
+///
+/// Needs [`tracekit_core::Detail::COMMUNICATION`]. Otherwise, a consistent trace is returned as it is.
 pub fn synchronise_clocks(timeline: &Timeline) -> Result<Timeline> {
     let definitions = timeline.definitions();
-    let (communication, _) = Communication::record(timeline, |_| ())?;
-    let mut bounds = message_bounds(&communication)?;
-    let mut offsets = solve::offsets(definitions.processes.len(), &mut bounds);
+    let Relations { messages, collectives, .. } = Relations::collect(timeline, Wanted { links: false, ..Wanted::ALL })?;
+    let aligned = ends::align(definitions, &collectives)?;
+    let mut bounds = message_bounds(&messages)?;
+    let mut offsets = solve::offsets_from(&aligned, &bounds);
     // A collective of n ranks implies n² bounds, so only those that turn out to matter are added.
     for _ in 0..COLLECTIVE_ROUNDS {
         let known = bounds.len();
-        bounds.extend(violated_by_collectives(&communication, definitions, &offsets)?);
+        bounds.extend(violated_by_collectives(&collectives, definitions, &offsets)?);
         bounds.sort_unstable();
         bounds.dedup();
         if bounds.len() == known {
             break;
         }
-        offsets = solve::offsets(definitions.processes.len(), &mut bounds);
+        offsets = solve::offsets_from(&aligned, &bounds);
     }
     let worst = bounds.iter().map(|bound| bound.violation(&offsets)).max().unwrap_or(0);
     let latest = offsets.iter().copied().max().unwrap_or(0) as u64;
@@ -48,7 +51,7 @@ pub fn synchronise_clocks(timeline: &Timeline) -> Result<Timeline> {
     }
     let mut findings = list_offsets(&offsets);
     if worst > 0 {
-        let early = count_early_receives(&communication, &offsets)?;
+        let early = count_early_receives(&messages, &offsets)?;
         let detail = format!("{early} receives remain early, and the clocks still disagree by up to {worst} ns");
         findings.note(Code::ClockShifted, &detail, Position::Trace);
     }
@@ -58,10 +61,10 @@ pub fn synchronise_clocks(timeline: &Timeline) -> Result<Timeline> {
 }
 
 /// The tightest bound for each pair of ranks that communicate.
-fn message_bounds(communication: &Communication) -> Result<Vec<Bound>> {
-    let parts = communication.ends.map_receivers(|receivers| {
+fn message_bounds(ends: &Ends) -> Result<Vec<Bound>> {
+    let parts = ends.map_receivers(|receivers| {
         let mut leads = FxHashMap::default();
-        communication.ends.for_each(receivers, |outcome| {
+        ends.for_each(receivers, |outcome| {
             if let Outcome::Matched(message) = outcome {
                 let lead = leads.entry((message.envelope.sender, message.envelope.receiver)).or_insert(i64::MIN);
                 *lead = (message.send.begin as i64 - message.receive.end as i64).max(*lead);
@@ -76,7 +79,7 @@ fn message_bounds(communication: &Communication) -> Result<Vec<Bound>> {
 
 /// For each rank, the bound from a collective that `offsets` violate the most.
 fn violated_by_collectives(
-    communication: &Communication,
+    collectives: &Instances,
     definitions: &Definitions,
     offsets: &[i64],
 ) -> Result<impl Iterator<Item = Bound> + use<>> {
@@ -85,17 +88,17 @@ fn violated_by_collectives(
         *kept = std::cmp::max_by_key(*kept, bound, |bound| (bound.violation(offsets), *bound));
     };
     let rank = |member: &Member| definitions.rank_of(member.location);
-    let parts = ordered::map(&ordered::ranges(definitions.communicators.len()), |communicators| {
+    let parts = collectives.map_scopes(|scopes| {
         let mut worst = FxHashMap::default();
-        communication.for_each_collective(definitions, communicators.clone(), |members, flow| {
+        collectives.for_each_meeting(scopes, |members, flow| {
             let arrival = |member: &&Member| offsets[rank(member) as usize].saturating_add(member.begin as i64);
             let (cause, effects) = match flow {
                 Flow::AllToAll => (members.iter().max_by_key(arrival), members),
                 Flow::FromRoot(root) => (members.get(root), members),
                 Flow::ToRoot(root) => (members.iter().max_by_key(arrival), &members[root..=root]),
-                Flow::Unknown => return Ok(()),
+                Flow::Prefix | Flow::Unknown => return Ok(()),
             };
-            let Some(cause) = cause.filter(|_| is_binding(definitions, members)) else { return Ok(()) };
+            let Some(cause) = cause.filter(|_| Flow::is_binding(definitions, members)) else { return Ok(()) };
             for effect in effects {
                 let lead = cause.begin as i64 - effect.end as i64;
                 let bound = Bound { cause: rank(cause), effect: rank(effect), lead };
@@ -112,10 +115,10 @@ fn violated_by_collectives(
     Ok(worst.into_values())
 }
 
-fn count_early_receives(communication: &Communication, offsets: &[i64]) -> Result<u64> {
-    let counts = communication.ends.map_receivers(|receivers| {
+fn count_early_receives(ends: &Ends, offsets: &[i64]) -> Result<u64> {
+    let counts = ends.map_receivers(|receivers| {
         let mut early = 0;
-        communication.ends.for_each(receivers, |outcome| {
+        ends.for_each(receivers, |outcome| {
             if let Outcome::Matched(message) = outcome {
                 let sent = message.send.begin + offsets[message.envelope.sender as usize] as u64;
                 early += u64::from(message.receive.end + (offsets[message.envelope.receiver as usize] as u64) < sent);

@@ -22,10 +22,21 @@ impl Bound {
     }
 }
 
-/// An offset for each rank. The least is 0. Sorts `bounds`.
-pub(super) fn offsets(ranks: usize, bounds: &mut [Bound]) -> Vec<i64> {
-    bounds.sort_unstable();
-    let (mut offsets, mut raised_by, mut slack) = (vec![0; ranks], vec![None; ranks], 0);
+/// An offset for each rank: its `initial` one, and whatever more the bounds need. The least is 0.
+pub(super) fn offsets_from(initial: &[i64], bounds: &[Bound]) -> Vec<i64> {
+    let mut remaining: Vec<_> = bounds.iter().map(|bound| Bound { lead: bound.violation(initial), ..*bound }).collect();
+    remaining.sort_unstable();
+    let further = offsets(initial.len(), &remaining);
+    let totals: Vec<_> = initial.iter().zip(further).map(|(first, more)| first.saturating_add(more)).collect();
+    let least = totals.iter().copied().min().unwrap_or(0);
+    totals.iter().map(|total| total - least).collect()
+}
+
+/// An offset for each rank, from sorted bounds. None is negative.
+fn offsets(ranks: usize, bounds: &[Bound]) -> Vec<i64> {
+    let mut offsets = vec![0; ranks];
+    let mut raised_by = vec![None; ranks];
+    let mut slack = 0;
     for sweep in 0..MOST_SWEEPS {
         let mut settled = true;
         let raise = |bound: &Bound| {
@@ -54,8 +65,7 @@ pub(super) fn offsets(ranks: usize, bounds: &mut [Bound]) -> Vec<i64> {
     if slack > 0 {
         centre(&mut offsets, bounds);
     }
-    let least = offsets.iter().copied().min().unwrap_or(0);
-    offsets.iter().map(|offset| offset - least).collect()
+    offsets
 }
 
 /// Of the cycles among the bounds that last raised each rank, the greatest mean lead, rounded up.

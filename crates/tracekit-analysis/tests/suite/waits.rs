@@ -194,7 +194,7 @@ proptest! {
     fn a_survey_agrees_with_the_separate_analyses(script in valid_trace(Shape::default())) {
         let timeline = script.timeline();
         let (survey, ..) = Survey::new(&timeline, |_| ())?;
-        prop_assert_eq!(survey.waits(|_| (), |_, _| {})?.0, waits(&timeline)?);
+        prop_assert_eq!(survey.waits(|_| (), |_, _| {})?.0, tracekit_analysis::waits_by_path(&timeline)?);
         prop_assert_eq!(survey.finish(), (profile(&timeline)?, messages(&timeline)?));
     }
 }

@@ -41,8 +41,8 @@ fn skewed_clocks_get_a_warning_that_sync_clocks_removes() {
     let (table, warnings) = waits("otf2/made-clock-skew", &[]);
     assert!(table.contains("--sync-clocks") && warnings.contains("receive-before-send"), "{table}{warnings}");
     let findings = &as_json("otf2/made-clock-skew", &["--sync-clocks"])["findings"];
-    let codes: Vec<_> = findings.as_array().expect("a list").iter().map(|finding| &finding["code"]).collect();
-    assert_eq!(codes, ["clock-shifted"]);
+    let has = |code| findings.as_array().expect("a list").iter().any(|finding| finding["code"] == code);
+    assert!(has("clock-shifted") && !has("receive-before-send"), "{findings}");
 }
 
 #[test]

@@ -88,6 +88,11 @@ impl<'a> PathTracker<'a> {
         self.innermost.path
     }
 
+    /// The path of the open call at that index of [`CallStack::frames`].
+    pub fn path_of_frame(&self, index: usize) -> PathId {
+        self.outer.get(index + 1).unwrap_or(&self.innermost).path
+    }
+
     /// The path of the call that the last leave ended.
     #[inline(always)]
     pub fn left(&self) -> PathId {

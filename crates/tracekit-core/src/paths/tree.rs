@@ -92,6 +92,7 @@ impl CallTree {
     }
 
     /// The index into [`CallTree::paths`]: the id to show and to sort by. The root's is 0.
+    #[inline]
     pub fn position(&self, path: PathId) -> usize {
         self.positions[path.index()]
     }

@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use tracekit::{CounterProfile, RegionCounters};
 
-use super::show::shortened;
-use crate::output::{more_rows, printable, table_of};
+use crate::output::{more_rows, printable, shortened, table_of};
 use crate::units::time;
 
 /// More would not fit a terminal.

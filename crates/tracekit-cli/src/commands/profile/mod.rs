@@ -10,6 +10,7 @@ use tracekit::{Profile, ProfileOptions};
 
 use crate::failure::{Failure, Result};
 use crate::flags::{Common, TRACE_HELP};
+use crate::units::parse_percentage;
 
 /// Show time by region, call path, GPU and file, and its imbalance across ranks and threads
 #[derive(clap::Args)]
@@ -99,10 +100,4 @@ impl Args {
         }
         Ok(())
     }
-}
-
-fn parse_percentage(text: &str) -> Result<f64, String> {
-    let percentage = text.trim().trim_end_matches('%').parse().ok();
-    let valid = percentage.filter(|percentage| (0.0..=100.0).contains(percentage));
-    valid.ok_or_else(|| "expected a percentage from 0 to 100".to_owned())
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use tracekit::{Profile, RegionProfile};
 
-use crate::output::{more_rows, table, table_of};
+use crate::output::{more_rows, shortened, table, table_of};
 use crate::units::{count, share, size, time};
 
 /// Puts a blank line between tables.
@@ -122,15 +122,6 @@ fn region_cells(region: &RegionProfile, total: u64) -> Vec<String> {
 
 fn imbalance(greatest: u64, mean: u64) -> String {
     format!("{:.2}", greatest as f64 / mean.max(1) as f64)
-}
-
-/// The name of a templated kernel can fill a screen.
-pub(super) fn shortened(name: &str) -> String {
-    const MOST_CHARACTERS: usize = 100;
-    match name.char_indices().nth(MOST_CHARACTERS) {
-        Some((end, _)) => format!("{}...", &name[..end]),
-        None => name.to_owned(),
-    }
 }
 
 fn devices(profile: &Profile, top: usize, out: &mut dyn Write) -> io::Result<()> {

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use tracekit::{PathProfile, Profile};
 
-use super::show::{Sections, shortened, sum, thread_time};
-use crate::output::table_of;
+use super::show::{Sections, sum, thread_time};
+use crate::output::{shortened, table_of, with_place};
 use crate::units::{count, share, time};
 
 /// Shows the paths that have at least `least_share` of the time or of the samples.
@@ -87,14 +87,7 @@ impl Tree {
     }
 
     fn add_path(&mut self, path: &PathProfile, depth: usize) {
-        let mut label = shortened(&path.region);
-        if let (Some(file), Some(line)) = (&path.file, path.line) {
-            let file_name = file.rsplit('/').next().unwrap_or(file);
-            // The name of an OpenMP construct has its place already.
-            if !path.region.contains(file_name) {
-                label = format!("{label}  {file_name}:{line}");
-            }
-        }
+        let label = with_place(&path.region, path.file.as_deref().zip(path.line));
         // Of a mere caller, the trace has neither calls nor time of its own.
         let if_entered = |cell| if path.calls > 0 || path.exclusive_ns > 0 { cell } else { String::new() };
         self.lines.push(Line {
