@@ -6,14 +6,7 @@ use std::sync::LazyLock;
 use tracekit_core::{CollectiveOp, MetricKind, MpiCall};
 
 pub(crate) mod state {
-    pub(crate) use tracekit_core::legacy_activity::RUNNING;
-
-    pub(crate) const NOT_CREATED: u32 = 2;
-    pub(crate) const SYNCHRONIZATION: u32 = 5;
-    pub(crate) const IO: u32 = 12;
-    pub(crate) const GROUP_COMMUNICATION: u32 = 13;
-    pub(crate) const TRACING_DISABLED: u32 = 14;
-    pub(crate) const OTHERS: u32 = 15;
+    pub(crate) use tracekit_core::state::*;
 
     #[rustfmt::skip]
     pub(crate) const NAMES: [&str; 34] = [
@@ -35,61 +28,64 @@ pub(crate) mod state {
 
 pub(crate) const APPLICATION: u32 = 40_000_001;
 pub(crate) const FLUSH: u32 = 40_000_003;
+pub(crate) const IO_CALL: u32 = 40_000_004;
+pub(crate) const IO_DESCRIPTOR: u32 = 40_000_010;
+pub(crate) const IO_BYTES: u32 = 40_000_011;
 pub(crate) const TRACING: u32 = 40_000_012;
+pub(crate) const TRACING_MODE: u32 = 40_000_018;
+pub(crate) const FILE_NAME: u32 = 40_000_059;
 pub(crate) const COUNTER_SET: u32 = 41_999_999;
 pub(crate) const MPI_POINT_TO_POINT: u32 = 50_000_001;
 pub(crate) const MPI_COLLECTIVE: u32 = 50_000_002;
 pub(crate) const MPI_OTHER: u32 = 50_000_003;
 pub(crate) const MPI_ONE_SIDED: u32 = 50_000_004;
 pub(crate) const MPI_IO: u32 = 50_000_005;
+pub(crate) const MPI_IO_BYTES: u32 = 50_000_110;
+pub(crate) const REMOTE_BYTES: u32 = 50_001_000;
+pub(crate) const REMOTE_TARGET: u32 = 50_001_001;
 pub(crate) const COLLECTIVE_SENT: u32 = 50_100_001;
 pub(crate) const COLLECTIVE_RECEIVED: u32 = 50_100_002;
 pub(crate) const COLLECTIVE_ROOT: u32 = 50_100_003;
 pub(crate) const COLLECTIVE_COMMUNICATOR: u32 = 50_100_004;
 pub(crate) const OPENMP_PARALLEL: u32 = 60_000_001;
+pub(crate) const OPENMP_WORKSHARING: u32 = 60_000_002;
 pub(crate) const OPENMP_BARRIER: u32 = 60_000_005;
+pub(crate) const OPENMP_LOCK: u32 = 60_000_006;
+pub(crate) const OPENMP_WORKSHARING_END: u32 = 60_000_016;
 pub(crate) const OPENMP_FUNCTION: u32 = 60_000_018;
 pub(crate) const USER_FUNCTION: u32 = 60_000_019;
 pub(crate) const PTHREAD_FUNCTION: u32 = 60_000_020;
+pub(crate) const OPENMP_TASKWAIT: u32 = 60_000_022;
 pub(crate) const OPENMP_TASK_FUNCTION: u32 = 60_000_023;
+pub(crate) const OPENMP_TASK_CREATION: u32 = 60_000_024;
+pub(crate) const OPENMP_TASK_ID: u32 = 60_000_028;
+pub(crate) const OPENMP_LOCK_NAME: u32 = 60_000_032;
+pub(crate) const OPENMP_ORDERED: u32 = 60_000_033;
+pub(crate) const PTHREAD_CALL: u32 = 61_000_000;
 pub(crate) const CUDA_CALL: u32 = 63_000_000;
+pub(crate) const OPENCL_CALL: u32 = 64_000_000;
+/// Of the newer OpenMP libraries.
+pub(crate) const NEW_OPENMP_FUNCTION: u32 = 60_012;
+pub(crate) const NEW_OPENMP_TASK_FUNCTION: u32 = 60_018;
 
-/// The value of [`OPENMP_PARALLEL`] for a parallel region.
-pub(crate) const PARALLEL_REGION: u32 = 3;
+/// Each of these is followed by the types of the deeper levels. Callers count from 1, and samples from 0.
+pub(crate) const CALLER: u32 = 70_000_000;
+pub(crate) const CALLER_LINE: u32 = 80_000_000;
+pub(crate) const SAMPLED: u32 = 30_000_000;
+pub(crate) const SAMPLED_LINE: u32 = 30_000_100;
+pub(crate) const STACK_LEVELS: u32 = 100;
 
-/// The types whose values open a call and whose 0 closes it. The five MPI types come first.
-pub(crate) const CALL_TYPES: [u32; 9] = [
-    MPI_POINT_TO_POINT,
-    MPI_COLLECTIVE,
-    MPI_OTHER,
-    MPI_ONE_SIDED,
-    MPI_IO,
-    OPENMP_FUNCTION,
-    USER_FUNCTION,
-    PTHREAD_FUNCTION,
-    OPENMP_TASK_FUNCTION,
-];
+/// What is added to the type of a function to get that of its source line.
+pub(crate) const TO_LINE: u32 = 100;
+/// The value of [`TRACING_MODE`] for bursts.
+pub(crate) const BURSTS: u64 = 2;
+/// The value of [`OPENMP_WORKSHARING_END`] for a construct with no barrier.
+pub(crate) const NOWAIT: u64 = 2;
+/// The tag of a line from a task's creation to its execution.
+pub(crate) const TASK_TAG: i64 = 60_000_000;
 
 pub(crate) fn is_mpi(event_type: u32) -> bool {
     (MPI_POINT_TO_POINT..=MPI_IO).contains(&event_type)
-}
-
-/// The position in [`CALL_TYPES`].
-#[inline(always)]
-pub(crate) fn call_type_index(event_type: u32) -> Option<usize> {
-    match event_type {
-        MPI_POINT_TO_POINT..=MPI_IO => Some((event_type - MPI_POINT_TO_POINT) as usize),
-        OPENMP_FUNCTION..=PTHREAD_FUNCTION => Some((event_type - OPENMP_FUNCTION) as usize + 5),
-        OPENMP_TASK_FUNCTION => Some(8),
-        _ => None,
-    }
-}
-
-/// Whether the model has an event of its own for a type. The others are metrics.
-#[inline(always)]
-pub(crate) fn is_lifted(event_type: u32) -> bool {
-    call_type_index(event_type).is_some()
-        || matches!(event_type, FLUSH | TRACING | COLLECTIVE_SENT..=COLLECTIVE_COMMUNICATOR)
 }
 
 pub(crate) const PAPI_PRESETS: Range<u32> = 42_000_000..43_000_000;
@@ -132,20 +128,6 @@ pub(crate) fn papi_name(event_type: u32) -> Option<String> {
     PAPI_NAMES.split(' ').nth(code as usize).map(|preset| format!("PAPI_{preset}"))
 }
 
-/// The values of [`CUDA_CALL`], with a label and the runtime and driver functions that each stands for.
-pub(crate) const CUDA_CALLS: [(u32, &str, &[&str]); 10] = [
-    (1, "Kernel launch", &["cudaLaunch", "cudaLaunchKernel", "cuLaunchKernel"]),
-    (2, "Launch configuration", &["cudaConfigureCall"]),
-    (3, "Memory copy", &["cudaMemcpy", "cuMemcpyHtoD_v2", "cuMemcpyDtoH_v2"]),
-    (4, "Device synchronisation", &["cudaDeviceSynchronize", "cudaThreadSynchronize", "cuCtxSynchronize"]),
-    (5, "Stream synchronisation", &["cudaStreamSynchronize", "cuStreamSynchronize"]),
-    (6, "Stream creation", &["cudaStreamCreate", "cuStreamCreate"]),
-    (7, "Asynchronous memory copy", &["cudaMemcpyAsync", "cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2"]),
-    (8, "Device reset", &["cudaDeviceReset"]),
-    (11, "Device allocation", &["cudaMalloc", "cuMemAlloc_v2"]),
-    (13, "Device deallocation", &["cudaFree", "cuMemFree_v2"]),
-];
-
 /// An MPI call as Extrae numbers it. Values are unique across the five types.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct MpiNumber {
@@ -175,6 +157,20 @@ pub(crate) fn mpi_by_name(name: &str) -> Option<MpiNumber> {
     MPI_NUMBERS.iter().find(|number| number.name["MPI_".len()..].eq_ignore_ascii_case(stem)).copied()
 }
 
+/// The state that Extrae is in during an MPI call.
+pub(crate) fn mpi_state(name: &str, call: MpiCall) -> u32 {
+    match (mpi_by_name(name), call) {
+        (Some(number), _) => number.state,
+        (None, MpiCall::File) => state::IO,
+        (None, MpiCall::Collective(_) | MpiCall::NonBlockingCollective(_)) => state::GROUP_COMMUNICATION,
+        (None, _) => state::OTHERS,
+    }
+}
+
+pub(crate) fn is_counter(event_type: u32) -> bool {
+    matches!(metric_kind(event_type), MetricKind::Total | MetricKind::Increment)
+}
+
 /// The operation of an obsolete type-4 record, which uses Dimemas' numbers.
 pub(crate) fn obsolete_operation(number: u64) -> Option<CollectiveOp> {
     use CollectiveOp::*;
@@ -196,6 +192,5 @@ mod tests {
         assert_eq!(MPI_NUMBERS.len(), 215);
         assert_eq!(mpi_by_name("mpi_init_thread_").map(|number| number.value), Some(31));
         assert_eq!(["PAPI_TOT_INS", "PAPI_TOT_CYC"].map(papi_type), [Some(42_000_050), Some(42_000_059)]);
-        assert!(CALL_TYPES.iter().enumerate().all(|(index, &call)| call_type_index(call) == Some(index)));
     }
 }

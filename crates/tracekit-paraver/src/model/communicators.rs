@@ -3,20 +3,22 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracekit_core::{Code, CommId, Definitions, Findings, Members, Place, Position};
 
-use super::CommunicatorIds;
-use crate::read::Reader;
+use crate::read::opened::Opened;
 use crate::record::header::CommunicatorKind;
+
+/// By application (from 0) and the id in the file.
+pub(crate) type CommunicatorIds = FxHashMap<(usize, u64), CommId>;
 
 /// The id that Extrae gives the world.
 const WORLD_ID: u64 = 1;
 
-pub(super) fn define(reader: &Reader, definitions: &mut Definitions, findings: &mut Findings) -> CommunicatorIds {
-    let header = &reader.preamble.header;
+pub(super) fn define(trace: &Opened, definitions: &mut Definitions, findings: &mut Findings) -> CommunicatorIds {
+    let header = &trace.preamble.header;
     definitions.add_world();
     let (mut ids, mut world_declared) = (CommunicatorIds::default(), false);
     let mut halves = Halves::default();
-    for (line, number) in &reader.preamble.communicators {
-        let position = || Position::at(&reader.path, Place::Line(*number));
+    for (line, number) in &trace.preamble.communicators {
+        let position = || Position::at(&trace.path, Place::Line(*number));
         let key = (line.application.wrapping_sub(1) as usize, line.id);
         let name = format!("communicator {}", line.id);
         let id = match &line.kind {

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use flate2::read::MultiGzDecoder;
 use tracekit_core::{Context, Error, Findings, IoContext, Place, Result, limits, text};
 
 use super::block::{Block, Tally};
+use super::gzip::Members;
 use super::lines::{Stream, Stretches, check_length, read_error};
 use crate::names;
 use crate::record::header::{CommunicatorLine, Header};
+use crate::record::remarks::{self, Remarks};
 
 /// A header may declare this many threads, and more only in proportion to the file, so that a small file never
 /// causes a large allocation.
@@ -23,8 +24,9 @@ pub(crate) struct Preamble {
     pub(crate) header: Header,
     /// With the number of each one's line.
     pub(crate) communicators: Vec<(CommunicatorLine, u64)>,
+    pub(crate) remarks: Remarks,
     /// The lines that could be read, each with a plain newline.
-    pub(super) text: Vec<u8>,
+    pub(crate) text: Vec<u8>,
     /// Communicator lines that could not.
     flawed_lines: Vec<u64>,
     lines: u64,
@@ -42,7 +44,7 @@ impl Read for Counted {
 }
 
 /// What follows the preamble.
-pub(super) struct Body {
+pub(crate) struct Body {
     path: PathBuf,
     file_bytes: u64,
     unreported_bytes: Arc<AtomicU64>,
@@ -79,15 +81,30 @@ impl Head<'_> {
         let most_threads = THREADS_IN_ANY_FILE.saturating_add(self.file_bytes).min(limits::LOCATIONS as u64);
         let header = Header::parse(&String::from_utf8_lossy(first), most_threads as usize);
         let header = header.map_err(|error| error.at(self.path, Place::Line(lines)))?;
-        let (communicators, flawed_lines) = Default::default();
-        let mut preamble = Preamble { header, communicators, text: [first, b"\n"].concat(), flawed_lines, lines };
+        let mut preamble = Preamble {
+            header,
+            communicators: Vec::new(),
+            remarks: Remarks::default(),
+            text: [first, b"\n"].concat(),
+            flawed_lines: Vec::new(),
+            lines,
+        };
         // Whatever cannot be read here is the first block's to report.
-        while let Ok([b'c' | b'C' | b'i' | b'I' | b'\r' | b'\n', ..]) = self.input.fill_buf() {
+        while self.is_at_line_of_preamble() {
             preamble.lines += 1;
             self.read_line(&mut line, preamble.lines)?;
             preamble.add_line(line.trim_ascii()).map_err(|error| error.at(self.path, Place::Line(preamble.lines)))?;
         }
         Ok(preamble)
+    }
+
+    fn is_at_line_of_preamble(&mut self) -> bool {
+        match self.input.fill_buf() {
+            Ok([b'c' | b'C' | b'i' | b'I' | b'\r' | b'\n', ..]) => true,
+            // The buffer may end inside the prefix.
+            Ok(next @ [_, ..]) => next.iter().zip(remarks::PREFIX.as_bytes()).all(|(byte, wanted)| byte == wanted),
+            _ => false,
+        }
     }
 
     fn read_line(&mut self, line: &mut Vec<u8>, number: u64) -> Result<bool> {
@@ -100,13 +117,16 @@ impl Head<'_> {
 }
 
 impl Body {
-    pub(super) fn open(path: &Path) -> Result<(Preamble, Self)> {
+    pub(crate) fn open(path: &Path) -> Result<(Preamble, Self)> {
         let file = Arc::new(File::open(path).in_file(path)?);
         let (file_bytes, unreported_bytes) = (file.metadata().in_file(path)?.len(), Arc::default());
         let (counted, is_compressed) =
             (Counted(Arc::clone(&file), Arc::clone(&unreported_bytes)), names::is_compressed(path));
-        let input: Box<dyn Read + Send> =
-            if is_compressed { Box::new(MultiGzDecoder::new(counted)) } else { Box::new(counted) };
+        let input: Box<dyn Read + Send> = if is_compressed {
+            Box::new(Members::new(BufReader::with_capacity(32 << 10, counted)))
+        } else {
+            Box::new(counted)
+        };
         let mut head = Head { path, file_bytes, input: BufReader::new(input), bytes_read: 0 };
         let preamble = head.read_preamble()?;
         let rest = match is_compressed {
@@ -117,7 +137,7 @@ impl Body {
     }
 
     /// Starts the phase's progress, and reports what was wrong with the preamble.
-    pub(super) fn begin(&self, preamble: &Preamble, context: &Context) -> Result<Tally> {
+    pub(crate) fn begin(&self, preamble: &Preamble, context: &Context) -> Result<Tally> {
         context.progress().begin("reading", self.file_bytes);
         let mut findings = Findings::default();
         for &line in &preamble.flawed_lines {
@@ -128,7 +148,7 @@ impl Body {
     }
 
     /// Gives `block` the next lines, or returns false at the end.
-    pub(super) fn take(&mut self, block: &mut Block, bytes: usize, context: &Context) -> Result<bool> {
+    pub(crate) fn take(&mut self, block: &mut Block, bytes: usize, context: &Context) -> Result<bool> {
         let (more, done) = match &mut self.rest {
             Rest::Plain(stretches) => {
                 (stretches.next(bytes).map(|stretch| block.unread = Some(stretch)).is_some(), bytes as u64)
@@ -144,15 +164,18 @@ impl Preamble {
         if line.is_empty() {
             return Ok(());
         }
-        match CommunicatorLine::parse(&String::from_utf8_lossy(line)) {
-            Some(communicator) => {
-                self.communicators.push((communicator, self.lines));
-                self.text.extend_from_slice(line);
-                self.text.push(b'\n');
-            }
-            None => self.flawed_lines.push(self.lines),
+        let text = String::from_utf8_lossy(line);
+        if text.starts_with('#') {
+            self.remarks.add_line(&text);
+        } else if let Some(communicator) = CommunicatorLine::parse(&text) {
+            self.communicators.push((communicator, self.lines));
+        } else {
+            self.flawed_lines.push(self.lines);
         }
-        let count = self.communicators.len() + self.flawed_lines.len();
-        limits::check("communicators", count as u64, limits::DEFINITIONS).map(drop)
+        if self.flawed_lines.last() != Some(&self.lines) {
+            self.text.extend_from_slice(line);
+            self.text.push(b'\n');
+        }
+        limits::check("lines before the records", self.lines, limits::DEFINITIONS).map(drop)
     }
 }

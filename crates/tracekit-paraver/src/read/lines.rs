@@ -87,10 +87,15 @@ impl Stretch {
         (lines.span, lines.offset) = (before_first + 1..before_last + 1, lines.offset + before_first as u64);
         let mut searched = own;
         loop {
-            let newline = memchr::memchr(b'\n', &lines.buffer[searched..filled]).map(|at| searched + at);
-            check_length(newline.unwrap_or(filled) - lines.span.end)?;
-            if let Some(newline) = newline {
-                lines.span.end = newline + 1;
+            let stop = memchr::memchr2(b'\n', 0, &lines.buffer[searched..filled]).map(|at| searched + at);
+            check_length(stop.unwrap_or(filled) - lines.span.end)?;
+            match stop {
+                // A crash leaves any number of zero bytes. The first is enough to spoil the line.
+                Some(zero) if lines.buffer[zero] == 0 => lines.terminate(zero + 1),
+                Some(newline) => lines.span.end = newline + 1,
+                None => {}
+            }
+            if stop.is_some() {
                 return Ok(());
             }
             (searched, filled) = (filled, extend(lines, filled, own.max(USUAL_LINE))?);
@@ -131,6 +136,12 @@ impl Stream {
             whole_lines = memchr::memrchr(b'\n', &lines.buffer[searched..filled]).map(|at| searched + at + 1);
             self.ended = filled < searched + bytes;
             lines.failure = outcome.err();
+            if whole_lines.is_none()
+                && let Some(zero) = memchr::memchr(0, &lines.buffer[searched..filled])
+            {
+                // A crash leaves any number of zero bytes. The first is enough to spoil the line.
+                filled = searched + zero + 1;
+            }
         }
         lines.span = 0..whole_lines.unwrap_or(0);
         if self.ended && lines.failure.is_none() && lines.span.end < filled {

@@ -3,112 +3,76 @@
 //! Ids are not known until every value has been seen, so records are spooled with Paraver's own numbers and
 //! lifted into the model as they are read back.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use tracekit_core::spool::raw::{Sorted, Spool, Writer, header};
-use tracekit_core::{Code, Detail, Findings, LocationId, Place, Position, Result, Samples, limits, ordered};
+use tracekit_core::spool::raw::{Sorted, Spool, Writer};
+use tracekit_core::{Code, Detail, LocationId, LocationKind, Place, Position, Result, Samples, ordered};
 
-use super::Reader;
-use super::block::{Block, Line, Rejection};
+use super::block::{Block, Line, Rejection, ScanFindings};
 use super::body::Body;
-use crate::extrae::{self, CALL_TYPES, is_lifted};
-use crate::record::{MessageEnd, Pair, Record};
+use super::opened::Opened;
+use super::seen::{Seen, SeenInBlock, SmallSet};
+use super::spooled::{self, Call, End, EndKind, LineEnd, LineKind, MessageEnd, Spooled, State};
+use super::types::{MPI_TYPES, PLAIN_TYPES, Use};
+use crate::extrae;
+use crate::record::{Endpoint, Pair, Record};
+use crate::vocabulary::Fact;
 
 /// How far the other threads may parse ahead of one that is held up, such as by a page fault or a slow read.
 const BYTES_AHEAD: usize = 4 << 20;
-
-/// The spooled records. Each is listed with the small field of its header, then its further words.
-pub(crate) mod raw {
-    /// A line with nothing else to keep.
-    pub(crate) const MARK: u8 = 0;
-    /// The state; its end, or all ones.
-    pub(crate) const STATE: u8 = 1;
-    /// The index in `CALL_TYPES` and, from [`VALUE_SHIFT`], the value. A state that begins just before it may follow
-    /// in one word: its number in the low byte, and its length above.
-    pub(crate) const CALL: u8 = 2;
-    /// The index in `CALL_TYPES`; a value that is too large for a [`CALL`].
-    pub(crate) const LARGE_CALL: u8 = 11;
-    /// The type of a collective's attribute; its value.
-    pub(crate) const ATTRIBUTE: u8 = 3;
-    pub(crate) const FLUSH: u8 = 4;
-    pub(crate) const TRACING: u8 = 5;
-    /// For each pair the type, with bit 32 set for a negative value, and the value.
-    pub(crate) const VALUES: u8 = 6;
-    /// The operation; communicator, sent, received.
-    pub(crate) const COLLECTIVE: u8 = 7;
-
-    /// Link, physical receive. Message ends sort in this order at equal times.
-    pub(crate) const POST: u8 = 8;
-    /// The peer; link, physical send, size, tag.
-    pub(crate) const SEND: u8 = 9;
-    /// The peer; link, logical receive, size, tag.
-    pub(crate) const RECEIVE: u8 = 10;
-
-    pub(crate) const VALUE_SHIFT: u32 = 4;
-
-    /// States and events arrive in order, and message ends do not. Apart, the former need no sorting.
-    pub(crate) fn partitions(location: tracekit_core::LocationId) -> [usize; 2] {
-        [2 * location.index(), 2 * location.index() + 1]
-    }
-}
+/// A spooled link is the number of its block and, in these bits, its position among the block's lines of kind 3.
+const LINK_BITS: u32 = 20;
 
 pub(crate) struct Scanned {
     pub(crate) records: Sorted,
     pub(crate) detail: Detail,
-    /// For each of `CALL_TYPES`.
-    pub(crate) calls: [BTreeSet<u64>; CALL_TYPES.len()],
-    pub(crate) states: BTreeSet<u64>,
-    /// Each other type, and whether it has negative values.
-    pub(crate) types: BTreeMap<u32, bool>,
-    pub(crate) findings: Findings,
+    pub(crate) seen: Seen,
+    pub(crate) findings: ScanFindings,
+    /// By block, how many lines of kind 3 precede it.
+    links_before: Vec<u64>,
 }
 
-/// A set that is quick for the small values that Extrae uses.
-#[derive(Default)]
-pub(crate) struct SeenValues {
-    small: [u64; Self::SMALL / 64],
-    large: FxHashSet<u64>,
-}
-
-impl SeenValues {
-    pub(crate) const SMALL: usize = 1024;
-
+impl Scanned {
+    /// The position of a line among those of kind 3, which depends neither on the blocks nor on line endings.
     #[inline(always)]
-    fn insert(&mut self, value: u64) {
-        match self.small.get_mut((value / 64) as usize) {
-            Some(bits) => *bits |= 1 << (value % 64),
-            None => drop(self.large.insert(value)),
-        }
-    }
-
-    fn drain_into(&mut self, all: &mut BTreeSet<u64>) -> Result<()> {
-        for (index, mut bits) in (0..).zip(std::mem::take(&mut self.small)) {
-            while bits != 0 {
-                all.insert(index * 64 + u64::from(bits.trailing_zeros()));
-                bits &= bits - 1;
-            }
-        }
-        all.extend(self.large.drain());
-        limits::check("different functions or states", all.len() as u64, limits::DEFINITIONS / 4).map(drop)
+    pub(crate) fn link(&self, spooled: u64) -> u64 {
+        self.links_before[(spooled >> LINK_BITS) as usize] + spooled % (1 << LINK_BITS)
     }
 }
 
-pub(super) fn scan(reader: &Reader, detail: Detail) -> Result<Scanned> {
-    let (context, path) = (&reader.context, &reader.path);
+pub(crate) fn scan(trace: &Opened, detail: Detail) -> Result<Scanned> {
+    let (scanned, blocks_read) = scan_blocks(trace, detail, u64::MAX)?;
+    let own_blocks = scanned.links_before.len() as u64;
+    if own_blocks == blocks_read {
+        return Ok(scanned);
+    }
+    // The other blocks belong to a second trace, and the spool cannot forget them.
+    drop(scanned);
+    Ok(scan_blocks(trace, detail, own_blocks)?.0)
+}
+
+/// Also returns how many blocks it read.
+fn scan_blocks(trace: &Opened, detail: Detail, most_blocks: u64) -> Result<(Scanned, u64)> {
+    let (context, path) = (&trace.context, &trace.path);
     let (preamble, mut body) = Body::open(path)?;
     let mut tally = body.begin(&preamble, context)?;
-    let spool = Spool::new(context, 2 * reader.preamble.header.locations() as usize);
-    let (mut calls, mut states, mut types) =
-        (<[BTreeSet<u64>; CALL_TYPES.len()]>::default(), BTreeSet::new(), BTreeMap::new());
+    let spool = Spool::new(context, 2 * trace.locations.len());
     // More locations need larger blocks to fill their pages; few do better with blocks that stay in the cache.
-    let block_bytes =
-        (reader.preamble.header.locations() as usize * (16 << 10)).clamp(256 << 10, context.buffer_bytes());
+    let block_bytes = (trace.locations.len() * (16 << 10)).clamp(256 << 10, context.buffer_bytes());
+    let mut seen = Seen::default();
+    seen.calls.resize_with(trace.types.calls.len(), Default::default);
+    let mut blocks = 0;
+    let mut links = 0;
+    let mut links_before = Vec::new();
     ordered::bounded_pipeline(
         ordered::usual_items() + BYTES_AHEAD / block_bytes,
-        || (Block::default(), Sorter::new(reader, spool.writer(0), detail)),
-        |(block, _)| body.take(block, block_bytes, context),
+        || (Block::default(), Sorter::new(trace, spool.writer(0), detail)),
+        |(block, sorter)| {
+            sorter.next_link = blocks << LINK_BITS;
+            let has_more = blocks < most_blocks && body.take(block, block_bytes, context)?;
+            blocks += u64::from(has_more);
+            Ok(has_more)
+        },
         |(block, sorter)| {
             sorter.writer.restart(block.load())?;
             block.for_each_line(
@@ -120,62 +84,61 @@ pub(super) fn scan(reader: &Reader, detail: Detail) -> Result<Scanned> {
             sorter.writer.flush()
         },
         |(block, sorter)| {
-            tally.add(block)?;
-            for (event_type, negative) in sorter.types.drain() {
-                *types.entry(event_type).or_default() |= negative;
+            if !tally.add(block)? {
+                return Ok(());
             }
-            limits::check("event types", types.len() as u64, limits::DEFINITIONS)
-                .and_then(|_| sorter.calls.iter_mut().zip(&mut calls).try_for_each(|(seen, all)| seen.drain_into(all)))
-                .and_then(|()| sorter.states.drain_into(&mut states))
-                .map_err(|error| error.in_file(path))
+            links_before.push(links);
+            links += sorter.next_link % (1 << LINK_BITS);
+            seen.add(&mut sorter.seen).map_err(|error| error.in_file(path))
         },
     )?;
-    Ok(Scanned { records: spool.finish()?, detail, calls, states, types, findings: tally.findings })
+    Ok((Scanned { records: spool.finish()?, detail, seen, findings: tally.findings, links_before }, blocks))
 }
 
 /// One thread's part in the scan.
 struct Sorter<'a> {
-    reader: &'a Reader,
+    trace: &'a Opened,
     writer: Writer<'a>,
     detail: Detail,
-    calls: [SeenValues; CALL_TYPES.len()],
-    states: SeenValues,
-    types: FxHashMap<u32, bool>,
+    seen: SeenInBlock,
+    next_link: u64,
+    /// Working space.
+    values: Vec<Pair>,
 }
 
 impl<'a> Sorter<'a> {
-    fn new(reader: &'a Reader, writer: Writer<'a>, detail: Detail) -> Self {
-        let (calls, states, types) = Default::default();
-        Self { reader, writer, detail, calls, states, types }
+    fn new(trace: &'a Opened, writer: Writer<'a>, detail: Detail) -> Self {
+        let calls = vec![SmallSet::default(); trace.types.calls.len()];
+        let seen = SeenInBlock { calls, ..SeenInBlock::default() };
+        Self { trace, writer, detail, seen, next_link: 0, values: Vec::new() }
     }
 
     #[inline(always)]
     fn add(&mut self, line: Line<'_>) -> Result<(), Rejection> {
-        let trace = &self.reader.preamble.header;
+        let header = &self.trace.preamble.header;
         match line.record {
             Record::State { object, begin, end, state, event } => {
-                let (location, begin) = (trace.locate(object)?.1, trace.nanoseconds(begin)?);
-                let end = end.map_or(Ok(u64::MAX), |end| trace.nanoseconds(end))?;
-                let call = event.and_then(|pair| Some((extrae::call_type_index(pair.event_type)?, pair.bits)));
-                match (call, state, u32::try_from(end.wrapping_sub(begin))) {
-                    (Some((index, value)), ..256, Ok(length @ 1..)) => {
-                        self.calls[index].insert(value);
-                        self.states.insert(state.into());
-                        let header = header(raw::CALL, 3, (value as u32) << raw::VALUE_SHIFT | index as u32);
-                        let state = u64::from(state) | u64::from(length) << 8;
-                        self.writer.push(raw::partitions(location)[0], &[begin, header, state])?;
+                let (location, begin) = (header.locate(object)?.1, header.nanoseconds(begin)?);
+                let end = end.map_or(Ok(u64::MAX), |end| header.nanoseconds(end))?;
+                match (event.and_then(plain_call), u8::try_from(state), u32::try_from(end.wrapping_sub(begin))) {
+                    (Some(call), Ok(state), Ok(length @ 1..)) => {
+                        self.seen.calls[call.call_type].insert(call.value);
+                        self.seen.states.insert(state.into());
+                        let record = spooled::state_with_call(begin, state, length, call);
+                        self.writer.push(spooled::events_of(location), &record)?;
                     }
                     _ => self.add_state(location, begin..end, state, event, line.place, line.findings)?,
                 }
             }
             Record::Events { object, time, pairs } => {
-                self.add_events(trace.locate(object)?.1, trace.nanoseconds(time)?, pairs)?;
+                self.add_events(header.locate(object)?.1, header.nanoseconds(time)?, pairs)?;
             }
             Record::Message { send, receive, size, tag } => self.add_message([send, receive], size, tag, line)?,
             Record::Collective { object, time, communicator, sent, received, operation } => {
-                let ([partition, _], time) = (raw::partitions(trace.locate(object)?.1), trace.nanoseconds(time)?);
-                let header = header(raw::COLLECTIVE, 5, u32::try_from(operation).unwrap_or(u32::MAX));
-                self.writer.push(partition, &[time, header, communicator, sent, received])?;
+                let operation = u32::try_from(operation).unwrap_or(u32::MAX);
+                let record = Spooled::Collective { operation, communicator, sent, received };
+                self.seen.traits.has_communicators = true;
+                record.push(&mut self.writer, header.locate(object)?.1, header.nanoseconds(time)?)?;
             }
             Record::LateCommunicator => self.dropped("communicator line among the records", line.place, line.findings),
             Record::Comment | Record::Blank => {}
@@ -191,94 +154,192 @@ impl<'a> Sorter<'a> {
         state: u32,
         event: Option<Pair>,
         place: Place,
-        findings: &mut Findings,
+        findings: &mut ScanFindings,
     ) -> Result<()> {
         if span.end == span.start {
             self.dropped("state of no length", place, findings);
         } else if span.end < span.start {
             // COMPSs writes these when it merges the traces of its workers.
-            let position = Position::at(&self.reader.path, place);
-            findings.note(Code::TimeReversal, "a state that ends before it begins is left out", position);
+            let position = Position::at(&self.trace.path, place);
+            findings.always.note(Code::TimeReversal, "a state that ends before it begins is left out", position);
         } else {
-            self.states.insert(state.into());
-            self.writer.push(raw::partitions(location)[0], &[span.start, header(raw::STATE, 3, state), span.end])?;
+            self.seen.states.insert(state.into());
+            Spooled::State(State { state, end: span.end }).push(&mut self.writer, location, span.start)?;
         }
         event.map_or(Ok(()), |pair| self.add_events(location, span.start, &[pair]))
     }
 
     #[cold]
-    fn dropped(&self, what: &str, place: Place, findings: &mut Findings) {
+    fn dropped(&self, what: &str, place: Place, findings: &mut ScanFindings) {
         if self.detail == Detail::EVERYTHING {
-            findings.note(Code::RecordDropped, what, Position::at(&self.reader.path, place));
+            findings.dropped.note(Code::RecordDropped, what, Position::at(&self.trace.path, place));
         }
+    }
+
+    #[inline(always)]
+    fn is_stream(&self, location: LocationId) -> bool {
+        self.trace.locations[location.index()].1 == LocationKind::Gpu
+    }
+
+    #[inline(always)]
+    fn use_of(&self, pair: &Pair, location: LocationId) -> Use {
+        self.trace.types.use_of(pair.event_type, || self.is_stream(location))
     }
 
     #[inline(always)]
     fn add_events(&mut self, location: LocationId, time: u64, pairs: &[Pair]) -> Result<()> {
-        let [partition, _] = raw::partitions(location);
         // Counters describe the time before the line, so they precede the call that it opens or closes.
-        let mut kept_any = self.detail == Detail::EVERYTHING && self.add_values(partition, time, pairs)?;
-        for &Pair { event_type, bits, .. } in pairs.iter().filter(|pair| is_lifted(pair.event_type)) {
-            if let Some(index) = extrae::call_type_index(event_type) {
-                self.calls[index].insert(bits);
-                match u32::try_from(bits).ok().filter(|value| value.leading_zeros() >= raw::VALUE_SHIFT) {
-                    Some(value) => {
-                        let call = value << raw::VALUE_SHIFT | index as u32;
-                        self.writer.push(partition, &[time, header(raw::CALL, 2, call)])?;
-                    }
-                    None => self.writer.push(partition, &[time, header(raw::LARGE_CALL, 3, index as u32), bits])?,
+        let mut kept_any = self.detail.contains(Detail::COUNTERS) && self.add_values(location, time, pairs)?;
+        for (index, pair) in pairs.iter().enumerate() {
+            let value = pair.bits;
+            match self.use_of(pair, location) {
+                Use::Call(call_type) => {
+                    let call = self.see_call(Call { call_type: call_type.into(), value }, pairs.get(index + 1));
+                    Spooled::Call(None, call).push(&mut self.writer, location, time)?;
                 }
-            } else if matches!(event_type, extrae::FLUSH | extrae::TRACING) {
-                let kind = if event_type == extrae::FLUSH { raw::FLUSH } else { raw::TRACING };
-                self.writer.push(partition, &[time, header(kind, 2, (bits != 0).into())])?;
-            } else if self.detail.contains(Detail::COMMUNICATION) {
-                self.writer.push(partition, &[time, header(raw::ATTRIBUTE, 3, event_type), bits])?;
-            } else {
-                continue;
+                Use::Flush => Spooled::Flush(value != 0).push(&mut self.writer, location, time)?,
+                Use::Tracing => Spooled::Tracing(value != 0).push(&mut self.writer, location, time)?,
+                Use::CollectiveAttribute if self.detail.contains(Detail::COMMUNICATION) => {
+                    let event_type = pair.event_type;
+                    self.seen.traits.has_communicators |= event_type == extrae::COLLECTIVE_COMMUNICATOR;
+                    Spooled::CollectiveAttribute { event_type, value }.push(&mut self.writer, location, time)?;
+                }
+                Use::Fact(fact, level) if self.detail.contains(fact.detail()) => {
+                    self.add_fact(location, time, fact, level, value)?;
+                }
+                Use::Mode => {
+                    self.seen.traits.has_bursts |= value == extrae::BURSTS;
+                    continue;
+                }
+                Use::Metric | Use::Echo | Use::CollectiveAttribute | Use::Fact(..) => continue,
             }
             kept_any = true;
         }
-        if kept_any { Ok(()) } else { self.writer.push(partition, &[time, header(raw::MARK, 2, 0)]) }
+        if kept_any { Ok(()) } else { Spooled::Mark.push(&mut self.writer, location, time) }
     }
 
-    /// Returns whether there were any.
+    /// Returns the call with the table's value.
     #[inline(always)]
-    fn add_values(&mut self, partition: usize, time: u64, pairs: &[Pair]) -> Result<bool> {
-        let mut any = false;
-        for part in pairs.chunks(Samples::MAX).filter(|part| part.iter().any(|pair| !is_lifted(pair.event_type))) {
-            any = true;
-            self.writer.push_with(partition, |words| {
-                let start = words.len();
-                words.extend_from_slice(&[time, 0]);
-                for pair in part.iter().filter(|pair| !is_lifted(pair.event_type)) {
-                    *self.types.entry(pair.event_type).or_default() |= pair.negative;
-                    words.extend_from_slice(&[u64::from(pair.event_type) | u64::from(pair.negative) << 32, pair.bits]);
-                }
-                words[start + 1] = header(raw::VALUES, words.len() - start, 0);
-            })?;
+    fn see_call(&mut self, mut call: Call, follower: Option<&Pair>) -> Call {
+        if call.call_type >= PLAIN_TYPES && call.value != 0 {
+            let call_type = &self.trace.types.calls[call.call_type];
+            if !call_type.meaning.opens_calls() {
+                self.seen.calls[call.call_type].insert(0);
+                return call;
+            }
+            call.value = call.value.saturating_add(call_type.value_shift);
         }
-        Ok(any)
+        if self.seen.calls[call.call_type].insert(call.value) {
+            self.seen.followers.extend(follower.map(|&pair| (call, pair)));
+        }
+        call
+    }
+
+    #[inline(never)]
+    fn add_fact(&mut self, location: LocationId, time: u64, fact: Fact, level: u8, value: u64) -> Result<()> {
+        self.seen.traits.add_fact(fact);
+        if fact.is_of_stack() && value != 0 {
+            self.seen.stack_values.insert((fact, level, value));
+        }
+        Spooled::Fact { fact, level, value }.push(&mut self.writer, location, time)
+    }
+
+    /// Returns whether there were any. Every metric is seen, so that ids are the same whichever are kept.
+    #[inline(always)]
+    fn add_values(&mut self, location: LocationId, time: u64, pairs: &[Pair]) -> Result<bool> {
+        self.values.clear();
+        for pair in pairs {
+            if self.use_of(pair, location).is_metric() {
+                *self.seen.metrics.entry(pair.event_type).or_default() |= pair.negative;
+                if self.detail == Detail::EVERYTHING || extrae::is_counter(pair.event_type) {
+                    self.values.push(*pair);
+                }
+            }
+        }
+        for part in self.values.chunks(Samples::MAX) {
+            self.writer.push_with(spooled::events_of(location), |words| spooled::pack_values(words, time, part))?;
+        }
+        Ok(!self.values.is_empty())
     }
 
     #[inline(always)]
-    fn add_message(&mut self, ends: [MessageEnd; 2], size: i64, tag: i64, line: Line<'_>) -> Result<(), Rejection> {
-        let (trace, [send, receive]) = (&self.reader.preamble.header, ends);
-        let ((sender, from), (receiver, to)) = (trace.locate(send.object)?, trace.locate(receive.object)?);
-        let (sent, left) = (trace.nanoseconds(send.logical)?, trace.nanoseconds(send.physical)?);
-        let posted = trace.nanoseconds(receive.logical)?;
+    fn add_message(&mut self, ends: [Endpoint; 2], size: i64, tag: i64, line: Line<'_>) -> Result<(), Rejection> {
+        let (header, [send, receive]) = (&self.trace.preamble.header, ends);
+        let (sender, from) = header.locate(send.object)?;
+        let (receiver, to) = header.locate(receive.object)?;
+        let (sent, left) = (header.nanoseconds(send.logical)?, header.nanoseconds(send.physical)?);
+        let posted = header.nanoseconds(receive.logical)?;
         // In simulated traces a message can arrive before its receive is posted.
-        let completed = trace.nanoseconds(receive.physical)?.max(posted);
+        let completed = header.nanoseconds(receive.physical)?.max(posted);
+        let link = self.next_link;
+        self.next_link += 1;
+        if sender == receiver
+            && let Some(kinds) = self.kinds_of_line([from, to], sent == left && posted == completed, size, tag)
+        {
+            return Ok(self.add_line(kinds, [(from, sent), (to, completed)], link, size)?);
+        }
         if !self.detail.contains(Detail::COMMUNICATION) {
             return Ok(());
         }
-        let size = u64::try_from(size).unwrap_or_else(|_| {
-            let position = Position::at(&self.reader.path, line.place);
-            line.findings.note(Code::Assumption, "a negative message size is an overflow of 32 bits", position);
+        let bytes = u64::try_from(size).unwrap_or_else(|_| {
+            let what = "a negative message size is an overflow of 32 bits";
+            line.findings.of_messages.note(Code::Assumption, what, Position::at(&self.trace.path, line.place));
             u64::from(size as u32)
         });
-        let ([_, from], [_, to], link, tag) = (raw::partitions(from), raw::partitions(to), line.offset, tag as u64);
-        self.writer.push(from, &[sent, header(raw::SEND, 6, receiver), link, left, size, tag])?;
-        self.writer.push(to, &[posted, header(raw::POST, 4, 0), link, completed])?;
-        Ok(self.writer.push(to, &[completed, header(raw::RECEIVE, 6, sender), link, posted, size, tag])?)
+        let end = |kind, peer, other_time| End::Message(MessageEnd { kind, peer, link, other_time, bytes, tag });
+        end(EndKind::Send, receiver, left).push(&mut self.writer, from, sent)?;
+        end(EndKind::Post, sender, completed).push(&mut self.writer, to, posted)?;
+        Ok(end(EndKind::Receive, sender, posted).push(&mut self.writer, to, completed)?)
     }
+
+    /// What the two ends of a line inside one task are, unless it is a rank's message to itself.
+    #[inline(never)]
+    fn kinds_of_line(&self, ends: [LocationId; 2], has_instants: bool, size: i64, tag: i64) -> Option<LineKinds> {
+        use LineKind::*;
+        let [from, to] = ends;
+        let both = |from, to| Some([Some(from), Some(to)]);
+        match (self.is_stream(from), self.is_stream(to), size) {
+            (_, _, 0) if has_instants && tag == extrae::TASK_TAG => both(FlowBegin, FlowEnd),
+            (false, true, 0) => both(Launch, KernelStart),
+            (false, true, _) => both(Launch, CopyEnd),
+            (true, false, 0) => Some([None, Some(WaitReturn)]),
+            (true, false, _) => both(CopyStart, CopyReturn),
+            _ if !has_instants => None,
+            _ if tag == extrae::TASK_TAG || (size == 0 && self.trace.types.has_new_tasks) => {
+                both(TaskCreated, TaskStarted)
+            }
+            _ if from != to => both(FlowBegin, FlowEnd),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn add_line(&mut self, kinds: LineKinds, ends: [(LocationId, u64); 2], link: u64, size: i64) -> Result<()> {
+        if !self.detail.contains(Detail::THREADS) && !self.detail.contains(Detail::DEVICES) {
+            return Ok(());
+        }
+        self.seen.traits.has_lines = true;
+        let bytes = u64::try_from(size).unwrap_or(u64::from(size as u32));
+        let others = ends.into_iter().rev();
+        for ((kind, (location, time)), (other, _)) in kinds.into_iter().zip(ends).zip(others) {
+            if let Some(kind) = kind {
+                End::Line(LineEnd { kind, link, other, bytes }).push(&mut self.writer, location, time)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// At a line's beginning, and at its end.
+type LineKinds = [Option<LineKind>; 2];
+
+/// The pair as a call, if it is MPI's or a user function.
+#[inline(always)]
+fn plain_call(pair: Pair) -> Option<Call> {
+    let call_type = match pair.event_type {
+        extrae::MPI_POINT_TO_POINT..=extrae::MPI_IO => (pair.event_type - extrae::MPI_POINT_TO_POINT) as usize,
+        extrae::USER_FUNCTION => MPI_TYPES,
+        _ => return None,
+    };
+    Some(Call { call_type, value: pair.bits })
 }

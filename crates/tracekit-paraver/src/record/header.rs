@@ -4,12 +4,29 @@ use std::ops::Range;
 
 use tracekit_core::{Error, LocationId, Result, limits};
 
-use super::{Flaw, Object};
+use super::flaw::Flaw;
+
+/// A thread, with every index counted from 1. The CPU field is checked for syntax and otherwise unused.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Object {
+    pub(crate) application: u64,
+    pub(crate) task: u64,
+    pub(crate) thread: u64,
+}
+
+/// Whether the beginning of a header is anywhere in the text.
+pub(crate) fn holds_magic(text: &[u8]) -> bool {
+    let is_magic =
+        |word: &[u8]| word.eq_ignore_ascii_case(b"#Paraver (") || word[..9].eq_ignore_ascii_case(b"#Paraver(");
+    text.windows(10).any(is_magic)
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Task {
     /// Its threads, numbered across all tasks and applications.
     pub(crate) locations: Range<u32>,
+    /// False if it was declared with no threads. It then has one idle location, which the `.row` does not label.
+    pub(crate) has_threads: bool,
     /// Counted from 1; 0 where there is no resource model.
     pub(crate) node: u64,
 }
@@ -72,11 +89,8 @@ impl Header {
             let threads = text.number()?;
             text.expect(':')?;
             let (start, node) = (self.locations(), text.number()?);
-            let end = limits::check("threads", threads.saturating_add(start.into()), most_threads)? as u32;
-            if threads == 0 {
-                return Err(expected("at least one thread in each task"));
-            }
-            self.tasks.push(Task { locations: start..end, node });
+            let end = limits::check("threads", threads.max(1).saturating_add(start.into()), most_threads)? as u32;
+            self.tasks.push(Task { locations: start..end, has_threads: threads > 0, node });
             text.eat(',');
         }
         if declared != Some(self.tasks.len() - first) {

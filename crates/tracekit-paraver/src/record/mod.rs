@@ -1,22 +1,18 @@
 //! The native content of the three files, and its syntax.
 
+mod flaw;
 pub(crate) mod header;
 mod number;
 pub(crate) mod pcf;
+pub(crate) mod remarks;
 pub(crate) mod row;
 
 use std::ops::Range;
 
+pub(crate) use flaw::Flaw;
+use header::Object;
 use number::Fields;
-pub(crate) use number::PADDING;
-
-/// A thread, with every index counted from 1. The CPU field is checked for syntax and otherwise unused.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Object {
-    pub(crate) application: u64,
-    pub(crate) task: u64,
-    pub(crate) thread: u64,
-}
+pub(crate) use number::{PADDING, next_line};
 
 /// A type with its value, which may be anywhere in the signed or the unsigned 64-bit range.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,7 +23,7 @@ pub(crate) struct Pair {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct MessageEnd {
+pub(crate) struct Endpoint {
     pub(crate) object: Object,
     pub(crate) logical: u64,
     pub(crate) physical: u64,
@@ -52,8 +48,8 @@ pub(crate) enum Record<'a> {
         pairs: &'a [Pair],
     },
     Message {
-        send: MessageEnd,
-        receive: MessageEnd,
+        send: Endpoint,
+        receive: Endpoint,
         size: i64,
         tag: i64,
     },
@@ -70,30 +66,6 @@ pub(crate) enum Record<'a> {
     LateCommunicator,
     Comment,
     Blank,
-}
-
-/// Why a line is not a record.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Flaw {
-    Kind,
-    TooFewFields,
-    TooManyFields,
-    NotAnInteger,
-    OutOfRange,
-    UnknownThread,
-}
-
-impl Flaw {
-    pub(crate) fn describe(self) -> &'static str {
-        match self {
-            Self::Kind => "the line does not begin with a record kind (1:, 2:, 3: or 4:)",
-            Self::TooFewFields => "the record has too few fields",
-            Self::TooManyFields => "the record has too many fields",
-            Self::NotAnInteger => "a field is not a whole number",
-            Self::OutOfRange => "a number is out of range for its field",
-            Self::UnknownThread => "the record names an application, task or thread that the header does not declare",
-        }
-    }
 }
 
 /// Parses the line that begins at `at`, and hands `then` the record and where the next line begins. Each kind has a
@@ -125,7 +97,7 @@ pub(crate) fn parse<T, E: From<Flaw>>(
             let (object, time) = (object(&mut fields)?, fields.unsigned()?);
             pairs.clear();
             loop {
-                let (event_type, (negative, bits)) = (fields.small()?, fields.integer()?);
+                let (event_type, (negative, bits)) = (fields.event_type()?, fields.integer()?);
                 pairs.push(Pair { event_type, negative, bits });
                 if !fields.has_more() {
                     break then(Record::Events { object, time, pairs }, fields.end_of_line()?);
@@ -133,7 +105,7 @@ pub(crate) fn parse<T, E: From<Flaw>>(
             }
         }
         b'3' => {
-            let (send, receive) = (message_end(&mut fields)?, message_end(&mut fields)?);
+            let (send, receive) = (endpoint(&mut fields)?, endpoint(&mut fields)?);
             let (size, tag) = (fields.integer()?.1 as i64, fields.integer()?.1 as i64);
             then(Record::Message { send, receive, size, tag }, fields.end_of_line()?)
         }
@@ -160,6 +132,9 @@ fn parse_rare(text: &[u8], at: usize) -> Result<(Record<'static>, usize), Flaw> 
     let next = next_line(text, at);
     let record = match text[at..next].trim_ascii_end() {
         [] => Record::Blank,
+        line @ [b'#', ..] if line.contains(&0) || header::holds_magic(line.get(..10).unwrap_or(line)) => {
+            return Err(Flaw::Kind);
+        }
         [b'#', ..] => Record::Comment,
         [b'c' | b'C' | b'i' | b'I', b':', ..] => Record::LateCommunicator,
         [b'4', b':', ..] => {
@@ -175,11 +150,6 @@ fn parse_rare(text: &[u8], at: usize) -> Result<(Record<'static>, usize), Flaw> 
     Ok((record, next))
 }
 
-/// Where the line after the one that holds `at` begins.
-pub(crate) fn next_line(text: &[u8], at: usize) -> usize {
-    memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |newline| at + newline + 1)
-}
-
 #[inline(always)]
 fn object(fields: &mut Fields<'_>) -> Result<Object, Flaw> {
     let _cpu = fields.unsigned()?;
@@ -187,8 +157,8 @@ fn object(fields: &mut Fields<'_>) -> Result<Object, Flaw> {
 }
 
 #[inline(always)]
-fn message_end(fields: &mut Fields<'_>) -> Result<MessageEnd, Flaw> {
-    Ok(MessageEnd { object: object(fields)?, logical: fields.unsigned()?, physical: fields.unsigned()? })
+fn endpoint(fields: &mut Fields<'_>) -> Result<Endpoint, Flaw> {
+    Ok(Endpoint { object: object(fields)?, logical: fields.unsigned()?, physical: fields.unsigned()? })
 }
 
 #[cfg(test)]

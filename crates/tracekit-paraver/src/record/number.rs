@@ -5,7 +5,7 @@
 
 use wide::i8x16;
 
-use super::Flaw;
+use super::flaw::Flaw;
 
 const WINDOW: usize = 64;
 /// Bytes that must follow the text, so that a window can be loaded at any colon, and a word at any digit of it.
@@ -63,6 +63,16 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     pub(super) fn small(&mut self) -> Result<u32, Flaw> {
         u32::try_from(self.unsigned()?).map_err(|_| Flaw::OutOfRange)
+    }
+
+    /// Some tools print a type as a signed number.
+    #[inline(always)]
+    pub(super) fn event_type(&mut self) -> Result<u32, Flaw> {
+        let event_type = match self.integer()? {
+            (false, bits) => u32::try_from(bits),
+            (true, bits) => i32::try_from(bits as i64).map(i32::cast_unsigned),
+        };
+        event_type.map_err(|_| Flaw::OutOfRange)
     }
 
     /// Whether the value is negative, and its two's-complement bits.
@@ -187,9 +197,14 @@ fn signed_or_long(text: &[u8], colon: usize) -> Result<(bool, u64, usize), Flaw>
     }
 }
 
+/// Where the line after the one that holds `at` begins.
+pub(crate) fn next_line(text: &[u8], at: usize) -> usize {
+    memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |newline| at + newline + 1)
+}
+
 #[cold]
 fn untidy_end_of_line(text: &[u8], at: usize) -> Result<usize, Flaw> {
-    let next = super::next_line(text, at);
+    let next = next_line(text, at);
     match text[at..next].trim_ascii() {
         [] => Ok(next),
         [b':', ..] => Err(Flaw::TooManyFields),

@@ -75,13 +75,13 @@ impl Pcf {
                 }
                 block.precise = block.types.len();
             }
-            Section::States if !rest.is_empty() => drop(self.states.insert(first.parse().ok()?, rest.to_owned())),
+            Section::States if !rest.is_empty() => drop(self.states.insert(unsigned(first)?, rest.to_owned())),
             Section::Values if !rest.is_empty() => {
                 block.values.insert(first.parse::<i128>().ok()? as u64, rest.to_owned());
             }
             Section::Types => {
                 let (event_type, label) = split_word(rest);
-                let event_type = event_type.parse().ok()?;
+                let event_type = unsigned(event_type)?;
                 label.clone_into(&mut self.types.entry(event_type).or_default().label);
                 block.types.push(event_type);
             }
@@ -128,6 +128,11 @@ fn keyword(line: &str) -> Option<Section> {
             _ => Section::Ignored,
         }
     })
+}
+
+/// Extrae prints a type past the signed range as a negative number.
+fn unsigned(word: &str) -> Option<u32> {
+    word.parse().or_else(|_| word.parse().map(i32::cast_unsigned)).ok()
 }
 
 fn split_word(text: &str) -> (&str, &str) {

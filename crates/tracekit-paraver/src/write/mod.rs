@@ -14,7 +14,6 @@ pub(crate) mod views;
 
 use std::path::PathBuf;
 
-pub(crate) use companions::{GPU_PREFIXES, METRIC_PREFIX};
 use lines::Formatter;
 use numbering::Numbering;
 use rows::{RowWriter, Usage};
@@ -143,6 +142,6 @@ fn write_lines(timeline: &Timeline, numbering: &Numbering, rows: &Sorted, sink: 
             *bytes = rows.visit(plan, space, |rows| length = formatter.format(rows, text, length))?;
             Ok(length)
         },
-        |&mut (.., bytes)| progress.advance(bytes),
+        |&mut (.., bytes)| progress.advance(bytes).map(|()| true),
     )
 }

@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tracekit_core::{Definitions, Members, Metric, MetricKind, MpiCall, Region, RegionRole, ValueType};
 
 use crate::extrae::{self, state};
+use crate::vocabulary;
 
 /// Decimal places that floating-point metrics keep.
 const FLOAT_PRECISION: i32 = 6;
@@ -133,11 +134,11 @@ fn state_of_unnumbered(call: MpiCall) -> u32 {
 
 fn construct_of(region: &Region) -> Option<(u32, u32, &'static str)> {
     match region.role {
-        RegionRole::Parallel => Some((extrae::OPENMP_PARALLEL, extrae::PARALLEL_REGION, "REGION (open)")),
+        RegionRole::Parallel => Some((extrae::OPENMP_PARALLEL, 3, "REGION (open)")),
         RegionRole::Barrier => Some((extrae::OPENMP_BARRIER, 1, "Begin")),
-        _ => (extrae::CUDA_CALLS.iter())
-            .find(|(_, _, names)| names.contains(&region.name.as_str()))
-            .map(|&(value, label, _)| (extrae::CUDA_CALL, value, label)),
+        _ => vocabulary::values_of(extrae::CUDA_CALL)
+            .find(|row| row.name == Some(&region.name))
+            .map(|row| (extrae::CUDA_CALL, *row.values.start() as u32, row.label)),
     }
 }
 
@@ -145,7 +146,8 @@ fn number_metrics(metrics: &[Metric]) -> Vec<MetricNumber> {
     let is_counter = |metric: &Metric| matches!(metric.kind, MetricKind::Total | MetricKind::Increment);
     let mut taken = FxHashSet::default();
     let preferred = |metric: &Metric| {
-        let own = metric.event_type.filter(|&event_type| !extrae::is_lifted(event_type));
+        let own =
+            metric.event_type.filter(|&event_type| !extrae::is_mpi(event_type) && event_type != extrae::USER_FUNCTION);
         own.or_else(|| extrae::papi_type(&metric.name).filter(|_| is_counter(metric)))
     };
     let chosen: Vec<_> = metrics.iter().map(|metric| preferred(metric).filter(|&wish| taken.insert(wish))).collect();

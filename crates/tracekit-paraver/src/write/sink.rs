@@ -32,18 +32,19 @@ impl Sink {
     }
 
     /// Runs an [`ordered::pipeline`] whose `work` puts text at the start of a buffer and returns its length.
+    /// The text is written if `check` returns true.
     pub(crate) fn pump<S: Default + Send>(
         &mut self,
         mut take: impl FnMut(&mut S) -> Result<bool> + Send,
         work: impl Fn(&mut S, &mut Vec<u8>) -> Result<usize> + Sync,
-        mut check: impl FnMut(&mut S) -> Result<()> + Send,
+        mut check: impl FnMut(&mut S) -> Result<bool> + Send,
     ) -> Result<()> {
         ordered::bounded_pipeline(
             MOST_TEXTS.min(ordered::usual_items()),
             <(S, Vec<u8>, usize)>::default,
             |(item, _, _)| take(item),
             |(item, text, length)| work(item, text).map(|written| *length = written),
-            |(item, text, length)| check(item).and_then(|()| self.append(&text[..*length])),
+            |(item, text, length)| if check(item)? { self.append(&text[..*length]) } else { Ok(()) },
         )
     }
 

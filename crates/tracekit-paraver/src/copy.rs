@@ -1,18 +1,18 @@
 //! Paraver to Paraver: every line is checked, and written as it was.
 
 use tracekit_core::staging::{Destination, OutputFile, Written};
-use tracekit_core::{Result, text};
+use tracekit_core::{Findings, Result, text};
 
-use super::block::{Block, Line, Rejection};
-use super::body::Body;
-use super::{Reader, read_companion};
+use crate::read::block::{Block, Line, Rejection};
+use crate::read::body::Body;
+use crate::read::opened::{Opened, read_companion};
 use crate::record::Record;
 use crate::record::header::Header;
 use crate::write::{Files, Sink, views};
 use crate::{extrae, names};
 
-pub(super) fn copy(reader: &Reader, destination: &Destination, with_views: bool) -> Result<Written> {
-    let (context, path) = (&reader.context, &reader.path);
+pub(crate) fn copy(trace: &Opened, destination: &Destination, with_views: bool) -> Result<Written> {
+    let (context, path) = (&trace.context, &trace.path);
     let mut files = Files::claim(destination, with_views)?;
     for extension in ["pcf", "row"] {
         let original = names::existing_companion(path, extension);
@@ -20,7 +20,8 @@ pub(super) fn copy(reader: &Reader, destination: &Destination, with_views: bool)
         let target = names::companion(&destination.path, extension).canonicalize();
         if !target.is_ok_and(|target| original.canonicalize().is_ok_and(|original| original == target)) {
             let staged = files.claim_companion(extension)?;
-            if let Some(content) = read_companion(&original)? {
+            // Opening the trace has reported any damage.
+            if let Some(content) = read_companion(&original, context, &mut Findings::default())? {
                 OutputFile::write(&staged, &with_plain_newlines(text::without_bom(&content)))?;
             }
         }
@@ -39,10 +40,11 @@ pub(super) fn copy(reader: &Reader, destination: &Destination, with_views: bool)
         |block| tally.add(block),
     )?;
     sink.finish()?;
-    let counters = reader.pcf.types.iter().filter(|&(&event_type, _)| views::shows(extrae::metric_kind(event_type)));
+    let counters = trace.pcf.types.iter().filter(|&(&event_type, _)| views::shows(extrae::metric_kind(event_type)));
     views::write(&files.views, counters.map(|(&event_type, declared)| (event_type, declared.label.as_str())))?;
-    tally.findings.merge(reader.findings.clone());
-    Ok(Written { files: files.commit()?, findings: tally.findings })
+    let mut findings = tally.findings.always;
+    findings.merge(trace.findings.clone());
+    Ok(Written { files: files.commit()?, findings })
 }
 
 fn copy_line(header: &Header, line: &Line<'_>, output: &mut Vec<u8>) -> Result<(), Rejection> {

@@ -5,19 +5,12 @@
 
 use tracekit_core::MpiCall;
 
-use crate::read::raw;
+use crate::read::spooled::{EndKind, MessageEnd};
 
 /// A message end at the instant being lifted.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct End {
-    /// One of [`raw::POST`], [`raw::SEND`] and [`raw::RECEIVE`].
-    pub(super) kind: u8,
-    pub(super) peer: u32,
-    pub(super) link: u64,
-    /// For a send, when it left; for a post, when it completed; for a receive, when it was posted.
-    pub(super) other_time: u64,
-    pub(super) bytes: u64,
-    pub(super) tag: i64,
+    pub(super) message: MessageEnd,
     /// The index among the candidates.
     pub(super) call: Option<usize>,
     /// A post that is the start of a blocking receive, and so no event of its own.
@@ -48,15 +41,15 @@ impl Candidate {
     /// From 0 for a call that merely touches the instant, to 3 for one that Extrae would have recorded this way.
     fn fit(&self, end: &End, now: u64) -> u8 {
         use MpiCall::*;
-        let is_free = !self.taken[usize::from(end.kind - raw::POST)];
-        let (able, usual) = match (end.kind, self.call) {
-            (raw::SEND, Send | BufferedSend | Isend) => {
-                (true, self.begins_now && self.ends_now == (end.other_time == now))
+        let is_free = !self.taken[end.message.kind as usize];
+        let (able, usual) = match (end.message.kind, self.call) {
+            (EndKind::Send, Send | BufferedSend | Isend) => {
+                (true, self.begins_now && self.ends_now == (end.message.other_time == now))
             }
-            (raw::SEND, Sendrecv) | (raw::SEND | raw::POST, Start) => (true, self.begins_now),
-            (raw::POST, Irecv) => (true, self.ends_now),
-            (raw::RECEIVE, _) if self.awaited == Some(end.link) => return 4,
-            (raw::RECEIVE, call) => (call.completes_requests(), call.completes_requests() && self.ends_now),
+            (EndKind::Send, Sendrecv) | (EndKind::Send | EndKind::Post, Start) => (true, self.begins_now),
+            (EndKind::Post, Irecv) => (true, self.ends_now),
+            (EndKind::Receive, _) if self.awaited == Some(end.message.link) => return 4,
+            (EndKind::Receive, call) => (call.completes_requests(), call.completes_requests() && self.ends_now),
             _ => (false, false),
         };
         u8::from(able) + u8::from(usual) + u8::from(usual && is_free)
@@ -75,18 +68,18 @@ pub(super) fn place(ends: &mut [End], candidates: &mut [Candidate], now: u64) {
         if candidate.blocks_for_a_receive() && candidate.awaited.is_none() {
             // A blocking receive completes before any that a later wait completes.
             let is_its_post = |end: &&mut End| {
-                let agrees = candidate.begins_now && candidate.ends_now == (end.other_time == now);
-                end.kind == raw::POST && !end.blocking && (is_alone || agrees)
+                let agrees = candidate.begins_now && candidate.ends_now == (end.message.other_time == now);
+                end.message.kind == EndKind::Post && !end.blocking && (is_alone || agrees)
             };
-            if let Some(post) = ends.iter_mut().filter(is_its_post).min_by_key(|post| post.other_time) {
-                (post.call, post.blocking, candidate.awaited) = (Some(index), true, Some(post.link));
+            if let Some(post) = ends.iter_mut().filter(is_its_post).min_by_key(|post| post.message.other_time) {
+                (post.call, post.blocking, candidate.awaited) = (Some(index), true, Some(post.message.link));
             }
         }
     }
     if candidates.len() <= 1 {
         for end in ends {
             end.call = is_alone.then_some(0);
-            end.blocking |= !is_alone && end.kind == raw::POST && end.other_time == now;
+            end.blocking |= !is_alone && end.message.kind == EndKind::Post && end.message.other_time == now;
         }
         return;
     }
@@ -96,12 +89,15 @@ pub(super) fn place(ends: &mut [End], candidates: &mut [Candidate], now: u64) {
             continue;
         }
         // A receive never precedes its own post.
-        let post = (end.kind == raw::RECEIVE && end.other_time == now)
-            .then(|| ends.iter().take(MOST_CANDIDATES).find(|post| post.kind == raw::POST && post.link == end.link));
+        let post = (end.message.kind == EndKind::Receive && end.message.other_time == now).then(|| {
+            ends.iter()
+                .take(MOST_CANDIDATES)
+                .find(|post| post.message.kind == EndKind::Post && post.message.link == end.message.link)
+        });
         let earliest = post.map_or(first, |post| post.and_then(|post| post.call).unwrap_or(candidates.len() - 1));
         let best = (earliest..candidates.len()).rev().max_by_key(|&call| candidates[call].fit(&end, now));
         if let Some(call) = best {
-            candidates[call].taken[usize::from(end.kind - raw::POST)] = true;
+            candidates[call].taken[end.message.kind as usize] = true;
         }
         ends[index].call = best;
     }
