@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use crate::staging::{Destination, Written};
-use crate::{Definitions, Detail, Findings, RegionId, Result, Timeline};
+use crate::{Definitions, Detail, Error, Findings, RegionId, Result, Timeline};
 
-/// An opened trace. Opening reads no events, and works on an incomplete trace.
+/// An opened trace. Opening reads no events, and it works on an incomplete trace.
 pub trait Input: Send + Sync {
     fn metadata(&self) -> Result<Metadata>;
 
@@ -13,7 +13,9 @@ pub trait Input: Send + Sync {
     fn timeline(&self, detail: Detail) -> Result<Timeline>;
 
     /// Writes the same format again through the native records, without loss. The findings include reading's.
-    fn copy(&self, destination: &Destination) -> Result<Written>;
+    fn copy(&self, _destination: &Destination) -> Result<Written> {
+        Err(Error::unsupported("this format can be read, but not written"))
+    }
 
     /// The producer's own totals, but only if the trace has them and its events are incomplete.
     fn statistics(&self) -> Result<Option<Statistics>> {
@@ -38,6 +40,21 @@ pub struct Metadata {
     pub files: Vec<PathBuf>,
     /// Files that the trace should have and does not.
     pub missing: Vec<PathBuf>,
+}
+
+impl Metadata {
+    /// For a trace that declares no more than its events show.
+    pub fn of(definitions: &Definitions) -> Self {
+        Self {
+            processes: definitions.processes.len() as u64,
+            locations: definitions.locations.len() as u64,
+            duration_ns: definitions.end_ns,
+            hosts: definitions.hosts.clone(),
+            communicators: definitions.communicators.iter().map(|communicator| communicator.name.clone()).collect(),
+            regions: definitions.regions.iter().map(|region| region.name.clone()).collect(),
+            ..Self::default()
+        }
+    }
 }
 
 /// Totals that the producer stored beside the events.

@@ -16,6 +16,7 @@ pub mod devices;
 mod error;
 mod event;
 mod findings;
+pub mod gzip;
 mod input;
 pub mod legacy_activity;
 pub mod limits;
