@@ -261,7 +261,9 @@ impl<'a, 'b> Decoder<'a, 'b> {
             Role::AsyncBegin | Role::AsyncEnd => {
                 pairs::key_of((record.process.bare(), record.category.bare(), record.id.bare()))
             }
-            Role::FlowStart | Role::FlowStep | Role::FlowEnd => pairs::key_of((record.category.bare(), record.id.bare())),
+            Role::FlowStart | Role::FlowStep | Role::FlowEnd => {
+                pairs::key_of((record.category.bare(), record.id.bare()))
+            }
         };
         self.halves.push(0, &Half { role, time, track, name, key, order: self.recorder.next_order() })
     }
@@ -287,7 +289,8 @@ impl<'a, 'b> Decoder<'a, 'b> {
             };
             let parts = [record.name, record.id, series];
             let key = parts.map(|part| part.0).join(&0);
-            let text = || parts.map(Raw::text).into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
+            let text =
+                || parts.map(Raw::text).into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
             let name = self.names.get(&key).copied().map_or_else(|| self.add_name(&key, text), Ok)?;
             self.recorder.point(track, time, Point::Counter { name: name.id, value })?;
         }

@@ -130,7 +130,9 @@ impl<'a> Text<'a> {
             JiterErrorType::WrongType { .. } => None,
         };
         match syntax {
-            Some(JsonErrorType::ControlCharacterWhileParsingString) if self.window.get(index).is_some_and(is_control) => {
+            Some(JsonErrorType::ControlCharacterWhileParsingString)
+                if self.window.get(index).is_some_and(is_control) =>
+            {
                 // All at once, so that a value is not parsed again for each. Between tokens a space does no harm.
                 self.window[index..].iter_mut().filter(|byte| is_control(byte)).for_each(|byte| *byte = b' ');
                 self.was_mended = true;
@@ -144,7 +146,10 @@ impl<'a> Text<'a> {
                 self.report_failure()?;
                 Err(self.cut())
             }
-            _ => Err(Error::malformed(error.error_type.to_string()).at(self.path, Place::Byte(self.offset + index as u64))),
+            _ => {
+                Err(Error::malformed(error.error_type.to_string())
+                    .at(self.path, Place::Byte(self.offset + index as u64)))
+            }
         }
     }
 

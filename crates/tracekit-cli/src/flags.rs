@@ -9,8 +9,7 @@ use tracekit::{OpenOptions, Progress, Selection, Trace};
 use crate::failure::{Failure, Result};
 use crate::{progress, units};
 
-pub(crate) const TRACE_HELP: &str =
-    "Any file of the trace (.otf2, .prv, .prv.gz, .pcf, .trc, .edf, .stf, .prot), or its folder";
+pub(crate) const TRACE_HELP: &str = "Any file of the trace (.otf2, .prv, .prv.gz, .pcf, .trc, .edf, .stf, .prot, .json, .json.gz, .sqlite), or its folder";
 
 #[derive(Args, Clone)]
 pub(crate) struct Common {
@@ -126,9 +125,8 @@ impl Common {
             options = options.memory(bytes);
         }
         // On clusters the temporary folder may be memory, while the output's has room for a trace.
-        let beside_output = output.map(|output| {
-            output.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(".")).to_owned()
-        });
+        let beside_output =
+            output.map(|output| output.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(".")).to_owned());
         match self.scratch.clone().or(beside_output) {
             Some(folder) => options.scratch(folder),
             None => options,

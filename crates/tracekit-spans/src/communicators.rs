@@ -54,7 +54,12 @@ pub(crate) struct Communicators {
 }
 
 impl Communicators {
-    pub(crate) fn define(parts: &[Part], ranks: &Ranks, definitions: &mut Definitions, findings: &mut Findings) -> Self {
+    pub(crate) fn define(
+        parts: &[Part],
+        ranks: &Ranks,
+        definitions: &mut Definitions,
+        findings: &mut Findings,
+    ) -> Self {
         let mut world = Joined { name: WORLD_NAME.to_owned(), ..Joined::default() };
         world.add_everyone(ranks);
         let mut joined = vec![world];

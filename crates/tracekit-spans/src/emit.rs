@@ -6,9 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use tracekit_core::spool::raw;
-use tracekit_core::{
-    DeviceEvent, EventKind, Findings, LocationId, MetricId, RegionRole, Result, Samples, Value,
-};
+use tracekit_core::{DeviceEvent, EventKind, Findings, LocationId, MetricId, RegionRole, Result, Samples, Value};
 
 use crate::item::{Content, Fact, Item, Operation, Placement, Point};
 use crate::lanes::{Lanes, Placed};

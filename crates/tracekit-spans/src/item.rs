@@ -31,10 +31,16 @@ pub enum Placement {
 /// Something that a span did.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fact {
-    Copy { direction: CopyDirection, bytes: u64 },
+    Copy {
+        direction: CopyDirection,
+        bytes: u64,
+    },
     Communicates(Communication),
     /// The kernel that is launched inside the span does this, with an input of that many bytes.
-    Announces { operation: Operation, bytes: u64 },
+    Announces {
+        operation: Operation,
+        bytes: u64,
+    },
     /// Starts the persistent request with this handle.
     Starts(u64),
     Completes(u64),
@@ -84,7 +90,10 @@ pub enum Request {
 pub enum Point {
     /// Index into [`crate::Part::names`].
     Instant(u32),
-    Counter { name: u32, value: f64 },
+    Counter {
+        name: u32,
+        value: f64,
+    },
     /// The id is unique within the file.
     FlowBegin(u64),
     FlowEnd(u64),

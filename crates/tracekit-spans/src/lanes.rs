@@ -83,8 +83,10 @@ impl Lanes {
         kind: TrackKind,
         mut leave: impl FnMut(Placed) -> Result<()>,
     ) -> Result<Option<Placed>> {
-        let mut span = Placed { lane: usize::from(placement == Placement::Detached), name, begin: item.begin, end: item.end };
-        if placement == Placement::Repeated && self.last.is_some_and(|last| last == Placed { lane: last.lane, ..span }) {
+        let mut span =
+            Placed { lane: usize::from(placement == Placement::Detached), name, begin: item.begin, end: item.end };
+        if placement == Placement::Repeated && self.last.is_some_and(|last| last == Placed { lane: last.lane, ..span })
+        {
             return Ok(None);
         }
         loop {

@@ -101,7 +101,8 @@ impl Input for Reader {
         match self.read() {
             Err(error) if error.kind() == ErrorKind::Damaged => {
                 let context = &self.context;
-                let salvaging = Context::new(context.memory(), context.scratch().into(), true, context.progress().clone());
+                let salvaging =
+                    Context::new(context.memory(), context.scratch().into(), true, context.progress().clone());
                 Ok(self.metadata_of(&self.read_with(&salvaging)?))
             }
             read => Ok(self.metadata_of(read?)),

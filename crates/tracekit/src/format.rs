@@ -1,11 +1,17 @@
-//! The formats, how each is recognised, and its reader.
+//! The formats. The [table](table::ENTRIES) says how each is recognised, read and written.
+
+mod find;
+mod refusals;
+mod table;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::str::FromStr;
 
+pub(crate) use find::find;
 use serde::Serialize;
-use tracekit_core::{Context, Input, IoContext};
+pub(crate) use table::Opened;
+use table::{ENTRIES, Entry};
 
 use crate::{Error, Result};
 
@@ -28,39 +34,41 @@ pub enum Format {
     Parquet,
     /// Output only: a folder of Arrow IPC tables.
     Arrow,
+    /// Input only: Chrome trace JSON, as PyTorch's profiler writes it. One file, or a folder with one for each rank.
+    Chrome,
+    /// Input only: the SQLite export of Nsight Systems. One file, or a folder with one for each rank.
+    Nsys,
 }
 
 impl Format {
-    /// Every format.
+    /// Every format that a trace can be saved as. Those that can only be read are in [`Format::INPUTS`].
     pub const ALL: &[Self] =
         &[Self::Otf2, Self::Paraver, Self::Tau, Self::Stf, Self::Perfetto, Self::Parquet, Self::Arrow];
 
+    /// Every format that a trace can be read from.
+    pub const INPUTS: &[Self] = &[Self::Otf2, Self::Paraver, Self::Tau, Self::Stf, Self::Chrome, Self::Nsys];
+
     /// The name in lower case, which [`str::parse`] takes.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Otf2 => "otf2",
-            Self::Paraver => "paraver",
-            Self::Tau => "tau",
-            Self::Stf => "stf",
-            Self::Perfetto => "perfetto",
-            Self::Parquet => "parquet",
-            Self::Arrow => "arrow",
-        }
+        self.entry().name
     }
 
-    /// The usual extension of an output, without the dot.
+    /// The usual extension, without the dot.
     pub fn extension(self) -> &'static str {
-        match self {
-            Self::Paraver => "prv",
-            Self::Perfetto => "pftrace",
-            other => other.name(),
-        }
+        self.entry().extension
     }
 
     /// The format that an output's name implies.
     pub fn of_output(path: impl AsRef<Path>) -> Option<Self> {
-        let extension = extension(path.as_ref())?;
-        Self::ALL.iter().copied().find(|format| format.extension() == extension)
+        let path = path.as_ref();
+        if has_ending(path, "prv.gz") {
+            return Some(Self::Paraver);
+        }
+        Self::ALL.iter().copied().find(|format| has_ending(path, format.extension()))
+    }
+
+    pub(crate) fn entry(self) -> &'static Entry {
+        &ENTRIES[self as usize]
     }
 }
 
@@ -73,100 +81,34 @@ impl fmt::Display for Format {
 impl FromStr for Format {
     type Err = Error;
 
-    /// Takes a name or an extension, in any case.
+    /// Takes a name, or the extension of an output, in any case.
     fn from_str(text: &str) -> Result<Self> {
-        let is_named = |format: &Self| [format.name(), format.extension()].iter().any(|n| n.eq_ignore_ascii_case(text));
-        Self::ALL.iter().copied().find(is_named).ok_or_else(|| {
+        let named = ENTRIES.iter().find(|entry| entry.name.eq_ignore_ascii_case(text)).map(|entry| entry.format);
+        let by_extension = || Self::ALL.iter().copied().find(|format| format.extension().eq_ignore_ascii_case(text));
+        named.or_else(by_extension).ok_or_else(|| {
             let names: Vec<_> = Self::ALL.iter().map(|format| format.name()).collect();
             Error::invalid(format!("there is no format {text:?}; the formats are {}", names.join(", ")))
         })
     }
 }
 
-/// In lower case, with `prv.gz` as `prv`.
-fn extension(path: &Path) -> Option<String> {
-    let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
-    if name.ends_with(".prv.gz") { Some("prv".to_owned()) } else { Some(name.rsplit_once('.')?.1.to_owned()) }
+/// Whether the file's name ends in a dot and `ending`, in any case.
+fn has_ending(path: &Path, ending: &str) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    name.strip_suffix(ending).is_some_and(|stem| stem.ends_with('.'))
 }
 
-/// The file to open for what a user pointed at, and its format.
-pub(crate) fn find(path: &Path) -> Result<(PathBuf, Format)> {
-    if path.metadata().in_file(path)?.is_dir() {
-        return find_in_folder(path);
-    }
-    let format = match extension(path).as_deref() {
-        Some("otf2") => Format::Otf2,
-        Some("def") if path.with_extension("otf2").exists() => return Ok((path.with_extension("otf2"), Format::Otf2)),
-        Some("prv" | "pcf" | "row") => Format::Paraver,
-        Some("trc" | "edf") => Format::Tau,
-        Some("stf" | "prot") => Format::Stf,
-        _ => {
-            let known = "not a trace: the name should end in .otf2, .prv, .prv.gz, .pcf, .trc, .edf, .stf or .prot";
-            return Err(Error::unsupported(known).in_file(path));
-        }
-    };
-    Ok((path.to_owned(), format))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn find_in_folder(folder: &Path) -> Result<(PathBuf, Format)> {
-    let mut traces = Vec::new();
-    for entry in folder.read_dir().in_file(folder)? {
-        let path = entry.in_file(folder)?.path();
-        // macOS leaves a hidden "._x.prv" beside each file that it copies.
-        let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        if let Some(format @ (Format::Otf2 | Format::Paraver)) = Format::of_output(&path).filter(|_| !is_hidden) {
-            traces.extend(path.is_file().then_some((path, format)));
-        }
-    }
-    traces.extend(tracekit_tau::traces_in(folder)?.into_iter().map(|path| (path, Format::Tau)));
-    traces.extend(tracekit_stf::traces_in(folder)?.into_iter().map(|path| (path, Format::Stf)));
-    traces.sort_by(|first, second| first.0.cmp(&second.0));
-    match traces.as_slice() {
-        [only] => Ok(only.clone()),
-        [] => Err(Error::unsupported("the folder holds no trace").in_file(folder)),
-        several => {
-            let names: Vec<_> =
-                several.iter().filter_map(|(path, _)| Some(path.file_name()?.to_string_lossy())).collect();
-            Err(Error::invalid(format!("the folder holds several traces; name one of {}", names.join(", ")))
-                .in_file(folder))
-        }
-    }
-}
-
-/// A reader of any format.
-pub(crate) enum Opened {
-    Otf2(tracekit_otf2::Reader),
-    Paraver(Box<tracekit_paraver::Reader>),
-    Tau(tracekit_tau::Reader),
-    Stf(tracekit_stf::Reader),
-}
-
-impl Opened {
-    pub(crate) fn new(path: &Path, format: Format, context: &Context) -> Result<Self> {
-        match format {
-            Format::Otf2 => tracekit_otf2::Reader::open(path, context).map(Self::Otf2),
-            Format::Paraver => tracekit_paraver::Reader::open(path, context).map(Box::new).map(Self::Paraver),
-            Format::Tau => tracekit_tau::Reader::open(path, context).map(Self::Tau),
-            Format::Stf => tracekit_stf::Reader::open(path, context).map(Self::Stf),
-            other => Err(Error::unsupported(format!("{other} is not a format that can be read"))),
-        }
-    }
-
-    pub(crate) fn format(&self) -> Format {
-        match self {
-            Self::Otf2(_) => Format::Otf2,
-            Self::Paraver(_) => Format::Paraver,
-            Self::Tau(_) => Format::Tau,
-            Self::Stf(_) => Format::Stf,
-        }
-    }
-
-    pub(crate) fn input(&self) -> &dyn Input {
-        match self {
-            Self::Otf2(reader) => reader,
-            Self::Paraver(reader) => reader.as_ref(),
-            Self::Tau(reader) => reader,
-            Self::Stf(reader) => reader,
+    #[test]
+    fn the_lists_of_formats_agree_with_the_table() {
+        for entry in ENTRIES {
+            assert_eq!(entry.format.name(), entry.name);
+            assert_eq!(entry.name.parse::<Format>().ok(), Some(entry.format));
+            assert_eq!(entry.write.is_some(), Format::ALL.contains(&entry.format), "{}", entry.name);
+            assert_eq!(entry.reading.is_some(), Format::INPUTS.contains(&entry.format), "{}", entry.name);
         }
     }
 }

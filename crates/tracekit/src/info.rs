@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
-use tracekit_core::{Definitions, Detail, Metadata};
+use tracekit_core::{Detail, Metadata};
 
 use crate::{Format, Result, Trace};
 
@@ -16,7 +16,7 @@ pub struct Info {
     pub processes: u64,
     /// The number of threads, GPU streams and metric locations.
     pub locations: u64,
-    /// The declared length, where the format has one.
+    /// The declared length, where the format has one. The events may cover less, or more.
     pub duration_ns: Option<u64>,
     /// The names of the hosts.
     pub hosts: Vec<String>,
@@ -39,6 +39,8 @@ pub(crate) fn lossy_paths<S: Serializer>(paths: &[PathBuf], serializer: S) -> Re
 impl Trace {
     /// Metadata, without reading events. It works on an incomplete trace, and describes all of a selected one.
     ///
+    /// Chrome JSON and Nsight Systems files declare nothing, so they are read whole.
+    ///
     /// # Errors
     ///
     /// If the metadata cannot be read.
@@ -46,7 +48,7 @@ impl Trace {
         let opened = self.files().map(|(_, opened)| opened);
         let metadata = match opened {
             Some(opened) => self.run(|| opened.input().metadata())?,
-            None => self.with_timeline(Detail::CALLS, |timeline| Ok(metadata_of(timeline.definitions())))?,
+            None => self.with_timeline(Detail::CALLS, |timeline| Ok(Metadata::of(timeline.definitions())))?,
         };
         let Metadata { processes, locations, duration_ns, hosts, communicators, regions, missing, .. } = metadata;
         let mut properties = BTreeMap::<String, String>::new();
@@ -60,17 +62,5 @@ impl Trace {
     /// The file that the trace was opened through, unless it was built or predicted.
     pub fn path(&self) -> Option<&Path> {
         self.files().map(|(path, _)| path)
-    }
-}
-
-fn metadata_of(definitions: &Definitions) -> Metadata {
-    Metadata {
-        processes: definitions.processes.len() as u64,
-        locations: definitions.locations.len() as u64,
-        duration_ns: definitions.end_ns,
-        hosts: definitions.hosts.clone(),
-        communicators: definitions.communicators.iter().map(|communicator| communicator.name.clone()).collect(),
-        regions: definitions.regions.iter().map(|region| region.name.clone()).collect(),
-        ..Metadata::default()
     }
 }

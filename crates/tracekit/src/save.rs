@@ -2,9 +2,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use tracekit_core::staging::{Destination, Written};
-use tracekit_core::{Definitions, Detail, Input, Timeline};
+use tracekit_core::{Definitions, Detail};
 
-use crate::format::Opened;
 use crate::trace::Origin;
 use crate::{Error, Finding, Format, Result, Trace};
 
@@ -14,10 +13,10 @@ use crate::{Error, Finding, Format, Result, Trace};
 pub struct SaveOptions {
     format: Option<Format>,
     force: bool,
-    views: bool,
-    merged: bool,
+    pub(crate) views: bool,
+    pub(crate) merged: bool,
     #[cfg(feature = "arrow")]
-    tables: Vec<crate::Table>,
+    pub(crate) tables: Vec<crate::Table>,
 }
 
 impl SaveOptions {
@@ -110,16 +109,18 @@ impl Trace {
         let path = path.as_ref();
         let unnamed = || Error::invalid("the extension names no format, so one must be chosen").in_file(path);
         let format = options.format.or_else(|| Format::of_output(path)).ok_or_else(unnamed)?;
+        let read_only = || Error::invalid(format!("{format} can be read, but not written")).in_file(path);
+        let write = format.entry().write.ok_or_else(read_only)?;
         options.check(format).map_err(|error| error.in_file(path))?;
         let destination = self.destination(path, options.force)?;
         if let Origin::Files { input, .. } = self.origin()
             && input.format() == format
         {
-            let Written { files, findings } = self.run(|| copy(input, &destination, options))?;
+            let Written { files, findings } = self.run(|| input.copy(&destination, options))?;
             return Ok(Saved { format, files, findings: findings.list(&Definitions::default()) });
         }
         self.with_timeline(Detail::EVERYTHING, |timeline| {
-            let Written { files, mut findings } = write(timeline, format, &destination, options)?;
+            let Written { files, mut findings } = write(timeline, &destination, options)?;
             findings.merge(timeline.findings());
             Ok(Saved { format, files, findings: findings.list(timeline.definitions()) })
         })
@@ -134,33 +135,5 @@ impl Trace {
             tracekit_core::staging::Staging::new(&destination)?.claim(destination.name()?)?;
         }
         Ok(destination)
-    }
-}
-
-fn copy(input: &Opened, destination: &Destination, options: &SaveOptions) -> Result<Written> {
-    match input {
-        Opened::Otf2(reader) => reader.copy(destination),
-        Opened::Paraver(reader) => reader.copy_with(destination, options.views),
-        Opened::Tau(reader) => reader.copy_as(destination, options.merged),
-        Opened::Stf(reader) => reader.copy(destination),
-    }
-}
-
-fn write(timeline: &Timeline, format: Format, destination: &Destination, options: &SaveOptions) -> Result<Written> {
-    match format {
-        Format::Otf2 => tracekit_otf2::write(timeline, destination),
-        Format::Paraver => tracekit_paraver::write(timeline, destination, options.views),
-        Format::Tau => tracekit_tau::write(timeline, destination, options.merged),
-        Format::Stf => tracekit_stf::write(timeline, destination),
-        #[cfg(feature = "perfetto")]
-        Format::Perfetto => tracekit_perfetto::write(timeline, destination),
-        #[cfg(feature = "arrow")]
-        Format::Parquet => {
-            tracekit_arrow::write(timeline, destination, tracekit_arrow::Encoding::Parquet, &options.tables)
-        }
-        #[cfg(feature = "arrow")]
-        Format::Arrow => tracekit_arrow::write(timeline, destination, tracekit_arrow::Encoding::Ipc, &options.tables),
-        #[allow(unreachable_patterns)]
-        other => Err(Error::unsupported(format!("this build leaves out the cargo feature that writes {other}"))),
     }
 }

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use tracekit::{Info, Trace};
+use tracekit::{Format, Info, Trace};
 
 use crate::failure::Result;
 use crate::flags::{Common, TRACE_HELP};
@@ -31,7 +31,7 @@ impl Args {
 fn facts(info: &Info) -> Vec<(&str, String)> {
     let mut facts = vec![
         ("format", info.format.map(|format| format.to_string()).unwrap_or_default()),
-        ("duration", info.duration_ns.map_or_else(|| "not declared".to_owned(), units::time)),
+        ("duration", duration(info)),
         ("processes", units::count(info.processes)),
         ("locations", units::count(info.locations)),
         ("hosts", some_of(&info.hosts)),
@@ -44,6 +44,14 @@ fn facts(info: &Info) -> Vec<(&str, String)> {
         facts.push(("missing files", some_of(&names.collect::<Vec<_>>())));
     }
     facts
+}
+
+fn duration(info: &Info) -> String {
+    let Some(duration) = info.duration_ns.map(units::time) else { return "not declared".to_owned() };
+    match info.format {
+        Some(Format::Chrome | Format::Nsys) => format!("{duration}, from the first event to the last"),
+        _ => format!("{duration}, as declared; the events may cover another time"),
+    }
 }
 
 /// How many there are, and as many as fit on a line.
