@@ -53,7 +53,7 @@ impl Translator<'_> {
     /// Keeps the list for the record that follows it.
     #[inline(never)]
     pub fn read_attributes(&mut self, mut list: Decoder<'_>) -> Decoded<()> {
-        let needs = [Detail::DEVICES, Detail::FILES, Detail::CALLERS];
+        let needs = [Detail::DEVICES, Detail::FILES, Detail::CALLERS, Detail::SAMPLED_STACKS];
         if needs.into_iter().any(|need| self.stream.detail.contains(need)) {
             self.attributes = list.fields::<AttributeList>()?.attributes;
         }
@@ -86,15 +86,18 @@ impl Translator<'_> {
         self.take(|meaning, value| (meaning == Meaning::FileOffset).then_some(value.bits))
     }
 
+    /// The location's id of a calling context.
+    pub fn take_context(&mut self) -> Option<u32> {
+        self.take(|_, value| (value.value_type == value_type::CALLING_CONTEXT).then_some(value.bits as u32))
+    }
+
     /// Gives the call that is about to be entered its callers: a calling context, or a line in the open call.
     pub fn callers_from_attributes(&mut self, time: u64) {
         let Stream { source, local, detail, .. } = self.stream;
         if self.attributes.is_empty() || !detail.contains(Detail::CALLERS) {
             return;
         }
-        let context =
-            self.take(|_, value| (value.value_type == value_type::CALLING_CONTEXT).then_some(value.bits as u32));
-        if let Some(context) = context {
+        if let Some(context) = self.take_context() {
             let stack: Vec<u64> =
                 source.contexts.stack(local.calling_contexts.global(context)).map(StackEntry::pack).collect();
             return self.batch.push(time, EventKind::Callers(Stack(&stack)));

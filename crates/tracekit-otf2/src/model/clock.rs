@@ -1,8 +1,25 @@
 //! From a location's ticks to nanoseconds since the trace's zero.
 
 use tracekit_core::limits::TIME_NS;
+use tracekit_core::{Error, Result};
 
-const NS_PER_SECOND: u64 = 1_000_000_000;
+pub const NS_PER_SECOND: u64 = 1_000_000_000;
+
+/// The archive's clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    pub scale: Scale,
+    /// The trace's zero, in corrected ticks.
+    pub origin: u64,
+}
+
+impl Clock {
+    /// Takes [corrected](Drift::correct) ticks. `None` past [`TIME_NS`].
+    #[inline(always)]
+    pub fn time(&self, ticks: u64) -> Option<u64> {
+        self.scale.nanoseconds(ticks.saturating_sub(self.origin))
+    }
+}
 
 /// Scales ticks to the nearest nanosecond, exactly and without dividing.
 #[derive(Clone, Copy, Debug)]
@@ -64,17 +81,17 @@ pub struct Drift {
 }
 
 impl Drift {
-    /// Returns false, and ignores the point, unless it is later than the one before.
-    pub fn add(&mut self, end: u64, end_offset: i64) -> bool {
+    /// Fails, and ignores the point, unless it is later than the one before.
+    pub fn add(&mut self, end: u64, end_offset: i64) -> Result<()> {
         if let Some((start, offset)) = self.latest {
             if end <= start {
-                return false;
+                return Err(Error::malformed("a clock offset is not later than the one before it"));
             }
             let slope = end_offset.wrapping_sub(offset) as f64 / (end - start) as f64;
             self.segments.push(Segment { start, end, offset, slope });
         }
         self.latest = Some((end, end_offset));
-        true
+        Ok(())
     }
 
     #[inline(always)]
@@ -132,11 +149,11 @@ mod tests {
     #[test]
     fn offsets_are_interpolated_and_extrapolated_but_a_lone_one_is_ignored() {
         let mut drift = Drift::default();
-        drift.add(100, 10);
+        drift.add(100, 10).unwrap();
         assert_eq!(drift.correct(100), 100);
-        drift.add(200, 20);
-        drift.add(300, 0);
-        assert!(!drift.add(300, 5));
+        drift.add(200, 20).unwrap();
+        drift.add(300, 0).unwrap();
+        assert!(drift.add(300, 5).is_err());
         assert_eq!([0, 105, 115, 200, 250, 400].map(|ticks| drift.correct(ticks)), [0, 115, 127, 220, 260, 380]);
     }
 }

@@ -149,7 +149,7 @@ impl<'a> Translator<'a> {
     fn next_completion(&mut self) -> Result<Option<NonBlockingCollectiveComplete>> {
         let completions = match &mut self.progress.completions {
             Some(completions) => completions,
-            unknown => unknown.insert(look_ahead(self.stream, self.chunk.index)?),
+            unknown => unknown.insert(look_ahead(self.stream, self.chunk_index)?),
         };
         Ok(completions.pop_front().flatten())
     }

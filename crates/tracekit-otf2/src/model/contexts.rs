@@ -55,12 +55,16 @@ impl Translator<'_> {
     pub fn enter_context(&mut self, time: u64, record: &CallingContextEnter) {
         let stack = self.stack_of(time, record.calling_context);
         let Some((&entered, callers)) = stack.split_first() else { return };
-        self.carry.calls.unwind_to(callers, record.unwind_distance.saturating_sub(1), time, self.batch);
-        if !callers.is_empty() && self.stream.detail.contains(Detail::CALLERS) {
-            self.batch.push(time, EventKind::Callers(Stack(&packed(callers))));
+        if self.stream.source.is_own {
+            self.enter(time, entered.function);
+        } else {
+            self.carry.calls.unwind_to(callers, record.unwind_distance.saturating_sub(1), time, self.batch);
+            if !callers.is_empty() && self.stream.detail.contains(Detail::CALLERS) {
+                self.batch.push(time, EventKind::Callers(Stack(&packed(callers))));
+            }
+            self.carry.calls.enter_context(entered, time, self.batch);
+            self.attributes_of_call(time, entered.function);
         }
-        self.carry.calls.enter_context(entered, time, self.batch);
-        self.attributes_of_call(time, entered.function);
         self.follow_neighborhood(entered.function, true);
     }
 
@@ -76,7 +80,9 @@ impl Translator<'_> {
 
     pub fn sample_context(&mut self, time: u64, record: &CallingContextSample) {
         let source = &self.stream.source;
-        let stack = self.stack_of(time, record.calling_context);
+        // The context of tracekit's own samples is fitted to the open calls, and an attribute has the stack as it was.
+        let exact = if source.is_own { self.take_context() } else { None };
+        let stack = self.stack_of(time, exact.unwrap_or(record.calling_context));
         let Some(innermost) = stack.first() else { return };
         // Where plain enters tell the calls, samples only add to them.
         if source.contexts.need_calls && !self.carry.calls.has_plain_enters {

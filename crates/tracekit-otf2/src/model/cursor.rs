@@ -9,8 +9,8 @@ use super::local::Local;
 use super::translate::{Carry, Progress, Stream, Translator};
 use crate::read::{Chunk, LocationFiles, Next};
 
-/// How much of the file [`Cursor::drain`] holds at once, unless two chunks are more.
-const BYTES_AHEAD: u64 = 16 << 20;
+/// [`Cursor::drain`] translates this share of the memory budget ahead, in bytes of the file, or else two chunks.
+const SHARE_AHEAD: usize = 32;
 
 pub struct NoEvents;
 
@@ -65,15 +65,16 @@ impl Work {
         let progress = match &mut self.progress {
             Some(progress) => progress,
             None => {
-                stream.file.load_events(index, &mut self.chunk)?;
+                stream.file.begin_events(index, &mut self.chunk)?;
                 if let (0, Some(time)) = (index, self.chunk.first_ticks().and_then(|ticks| stream.time(ticks))) {
                     batch.push(time, EventKind::Mark);
                 }
                 self.progress.insert(Progress::default())
             }
         };
-        let attributes = Vec::new();
-        Translator { stream, chunk: &self.chunk, progress, carry, batch, findings, attributes }.run(pause_when_full)
+        let translator =
+            Translator { stream, chunk_index: index, progress, carry, batch, findings, attributes: Vec::new() };
+        translator.run(&mut self.chunk, pause_when_full)
     }
 }
 
@@ -181,8 +182,9 @@ impl Cursor for EventCursor {
         findings.merge(std::mem::take(&mut self.unreported));
         let (stream, mut more) = (Arc::clone(&self.stream), true);
         let mut chunks = 0..stream.file.chunks();
+        let chunks_ahead = stream.source.context.memory() / SHARE_AHEAD / stream.file.chunk_bytes() as usize;
         ordered::bounded_pipeline(
-            ((BYTES_AHEAD / stream.file.chunk_bytes()) as usize).clamp(2, ordered::usual_items()),
+            chunks_ahead.clamp(2, ordered::usual_items()),
             Guess::default,
             |guess| Ok(chunks.next().map(|index| guess.index = index).is_some()),
             |guess| {

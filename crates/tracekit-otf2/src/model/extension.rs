@@ -9,6 +9,8 @@ use crate::record::Anchor;
 pub const COLLECTIVE_SIZES: &str = "TRACEKIT::COLLECTIVE_SIZES";
 /// The archive's property that says where a selection begins.
 pub const START_NS: &str = "TRACEKIT::START_NS";
+/// The archive's property that says that a selection left out `MPI_Init` and `MPI_Finalize`.
+pub const EXCLUDES_STARTUP: &str = "TRACEKIT::EXCLUDES_STARTUP";
 /// The property of a process that a selection left out.
 pub const UNSELECTED: &str = "TRACEKIT::UNSELECTED";
 /// The description of a region that only other tools need.
@@ -37,7 +39,7 @@ pub fn parse_meaning(description: &str) -> Option<(RegionRole, Paradigm)> {
 }
 
 /// An unsigned parameter that stands for an event.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub enum OwnParameter {
     /// The first or last time of a location that is no master thread.
     Mark,

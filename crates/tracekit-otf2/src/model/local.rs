@@ -1,7 +1,7 @@
 //! A location's own definitions: its private ids and its clock's offsets.
 
 use rustc_hash::FxHashMap;
-use tracekit_core::{Code, Context, Error, Findings, Result};
+use tracekit_core::{Code, Context, Findings, Result};
 
 use super::clock::Drift;
 use super::lookup::Lookup;
@@ -67,11 +67,7 @@ impl Local {
         file.for_each_definition(context, findings, |record: Whole<'_, LocalDefinition>, findings, position| {
             match record.known {
                 LocalDefinition::MappingTable(table) => local.add_mapping(table),
-                LocalDefinition::ClockOffset(point) => {
-                    if !local.drift.add(point.time.0, point.offset) {
-                        return Err(Error::malformed("a clock offset is not later than the one before it"));
-                    }
-                }
+                LocalDefinition::ClockOffset(point) => local.drift.add(point.time.0, point.offset)?,
                 LocalDefinition::Unknown(id) if GlobalDefinition::name(id).is_some() => {}
                 LocalDefinition::Unknown(id) => {
                     findings.note(Code::UnknownRecord, &format!("definition {id}"), position());

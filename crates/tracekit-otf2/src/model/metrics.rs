@@ -16,7 +16,7 @@ use crate::record::definitions::{MetricClass, MetricInstance, MetricMember};
 
 // Extrae's event types for the same things.
 const ONE_SIDED_SIZE: u32 = 50_001_000;
-const SAMPLED_FUNCTION: u32 = 30_000_000;
+pub const SAMPLED_FUNCTION: u32 = 30_000_000;
 
 /// What one value of a metric record becomes.
 #[derive(Clone, Copy, Debug)]

@@ -58,7 +58,9 @@ fn from_sums(part: Part, sent: u64, received: u64, may_be_in_place: bool) -> (u6
     // Nothing says whether a call was in place, so the divisor that leaves whole elements wins.
     let block = |sum: u64| {
         let fits = |peers: u64, element: u64| sum.is_multiple_of(peers * element);
-        let element = [4, 1].into_iter().find(|&element| fits(size, element) || fits(others, element));
+        // On two ranks, one integer would pass for a double in place.
+        let elements: &[u64] = if size > 2 { &[8, 4, 1] } else { &[4, 1] };
+        let element = elements.iter().copied().find(|&element| fits(size, element) || fits(others, element));
         let is_in_place = may_be_in_place && element.is_some_and(|element| !fits(size, element));
         sum / if is_in_place { others } else { size }
     };
@@ -118,7 +120,7 @@ mod tests {
     fn an_allreduce_in_place_is_told_by_its_elements() {
         let part = Part { operation: Op::Allreduce, size: 4, is_root: false };
         let block = |convention: Convention, sum| convention.payload(part, sum, sum).sent;
-        assert_eq!([32, 24, 3, 4].map(|sum| block(Convention::ScoreP, sum)), [8, 8, 1, 1]);
+        assert_eq!([32, 24, 96, 1200, 3, 4].map(|sum| block(Convention::ScoreP, sum)), [8, 8, 24, 400, 1, 1]);
         assert_eq!(block(Convention::Own, 24), 6);
     }
 }

@@ -63,7 +63,7 @@ fn take<const MESSAGES: bool>(
             _ if end > bytes.len() => break,
             (Enter::ID | Leave::ID, ..=4) => {
                 let local = integer(record, 2, size) as u32;
-                let Some(&region) = source.regions.by_id.get(stream.local.regions.global(local)) else { break };
+                let Some(&region) = source.regions.plain_by_id.get(stream.local.regions.global(local)) else { break };
                 if pause && batch.is_full() {
                     break;
                 }

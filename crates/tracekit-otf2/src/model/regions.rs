@@ -8,6 +8,8 @@ use crate::read::Catalog;
 
 pub struct Regions {
     pub by_id: Lookup<RegionId>,
+    /// Those whose enters and leaves mean nothing more to the reader.
+    pub plain_by_id: Lookup<RegionId>,
     pub has_neighborhoods: bool,
     pub has_tasks: bool,
 }
@@ -41,11 +43,18 @@ pub fn add(catalog: &Catalog, definitions: &mut Definitions, findings: &mut Find
         entries.push((id, unified));
     }
     let regions = &definitions.regions;
+    let is_plain = |&(_, region): &(u32, RegionId)| neighborhood(definitions.mpi_call(region)).is_none();
     Ok(Regions {
+        plain_by_id: entries.iter().copied().filter(is_plain).collect(),
         by_id: entries.into(),
         has_neighborhoods: regions.iter().any(|region| neighborhood(region.mpi()).is_some()),
-        has_tasks: regions.iter().any(|region| region.role == RegionRole::Task || region.paradigm == Paradigm::Tasks),
+        has_tasks: has_tasks(definitions),
     })
+}
+
+/// Whether the reader follows each task's calls, which a switch of tasks leaves and enters without records.
+pub fn has_tasks(definitions: &Definitions) -> bool {
+    definitions.regions.iter().any(|region| region.role == RegionRole::Task || region.paradigm == Paradigm::Tasks)
 }
 
 /// OTF2 has no neighbourhood operations, so only the call tells them from their ordinary twins.

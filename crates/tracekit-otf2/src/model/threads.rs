@@ -7,22 +7,10 @@ use crate::record::Encode;
 use crate::record::codes::paradigm;
 use crate::record::events::*;
 
-/// How OTF2 names a task within its team.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub struct TaskName {
-    /// The creator's position in the team.
-    pub creating_thread: u32,
-    /// 0 is the implicit task.
-    pub generation_number: u32,
-}
-
-impl TaskName {
-    /// The model's id. It keeps enough of the team to tell those of a process apart, and stays below 2^63.
-    fn id(self, team: u32) -> u64 {
-        u64::from(team & 0x7fff) << 48
-            | u64::from(self.creating_thread as u16) << 32
-            | u64::from(self.generation_number)
-    }
+/// OTF2 names a task by its team, its creator's position there, and a number from 1. The id keeps enough of the team
+/// to tell those of a process apart, and stays below 2^63.
+fn task_id(team: u32, creating_thread: u32, generation_number: u32) -> u64 {
+    u64::from(team & 0x7fff) << 48 | u64::from(creating_thread as u16) << 32 | u64::from(generation_number)
 }
 
 /// Each paradigm numbers its locks from 0.
@@ -36,7 +24,7 @@ impl Translator<'_> {
         let Stream { source, local, location, .. } = self.stream;
         let team = |id| local.communicators.global(id);
         let task = |thread_team, creating_thread, generation_number| {
-            TaskName { creating_thread, generation_number }.id(team(thread_team))
+            task_id(team(thread_team), creating_thread, generation_number)
         };
         let event = match record {
             Event::ThreadFork(ThreadFork { number_of_requested_threads: threads, .. })

@@ -16,7 +16,7 @@ use super::regions::neighborhood;
 use crate::read::{Chunk, ChunkedFile, Next, Stop, is_end_mark};
 use crate::record::codes::measurement;
 use crate::record::events::*;
-use crate::record::{ByteOrder, CHUNK_HEADER_BYTES, Decoder, Family, Record, TIMESTAMP, Typed};
+use crate::record::{ByteOrder, CHUNK_HEADER_BYTES, Decoder, Family, Fault, Record, TIMESTAMP, Typed};
 
 /// What stays the same throughout a location.
 pub struct Stream {
@@ -140,7 +140,7 @@ impl Progress {
 
 pub struct Translator<'a> {
     pub stream: &'a Stream,
-    pub chunk: &'a Chunk,
+    pub chunk_index: u64,
     pub progress: &'a mut Progress,
     pub carry: &'a mut Carry,
     pub batch: &'a mut Batch,
@@ -153,44 +153,41 @@ pub struct Translator<'a> {
 enum Exit {
     Paused,
     EndMark(u8),
-    TimeOutOfRange,
 }
 
 impl Translator<'_> {
     /// Returns `None` if it paused before the chunk's end.
-    pub fn run(mut self, pause_when_full: bool) -> Result<Option<Next>> {
-        let (file, chunk) = (&self.stream.file, self.chunk);
+    pub fn run(mut self, chunk: &mut Chunk, pause_when_full: bool) -> Result<Option<Next>> {
+        let file = &self.stream.file;
+        loop {
+            let exit = self.translate_loaded(chunk, pause_when_full);
+            let Progress { offset, events, .. } = *self.progress;
+            match exit {
+                Ok(Exit::Paused) => return Ok(None),
+                Ok(Exit::EndMark(id)) => return file.end_chunk(chunk, offset, id, events).map(Some),
+                // A record has no effect until all of it is there.
+                Err(Stop::Undecodable(Fault::Short)) if file.load_more(chunk, offset)? => self.progress.offset = 0,
+                Err(stop) => return file.stopped(chunk, offset, stop).map(Some),
+            }
+        }
+    }
+
+    /// Leaves the progress at the record that it stops at.
+    fn translate_loaded(&mut self, chunk: &Chunk, pause_when_full: bool) -> Result<Exit, Stop> {
         let mut from = chunk.decoder(self.progress.offset);
         let (mut time, mut events) = (self.progress.time, self.progress.events);
-        let (mut offset, exit);
-        let has_short_cut = chunk.order == ByteOrder::Little
-            && !self.stream.source.regions.has_neighborhoods
-            && !self.stream.follows_calls;
+        let has_short_cut = chunk.order == ByteOrder::Little && !self.stream.follows_calls;
         loop {
             if has_short_cut && self.carry.flush_end.is_none() && self.attributes.is_empty() {
                 let at = Place { offset: chunk.offset(&from), time, events };
                 let at = take_plain(self.stream, chunk.bytes(), at, self.batch, pause_when_full);
                 (from, time, events) = (chunk.decoder(at.offset), at.time, at.events);
             }
-            offset = chunk.offset(&from);
-            match self.step(&mut from, &mut time, &mut events, pause_when_full) {
-                Ok(None) => {}
-                stopped => {
-                    exit = stopped;
-                    break;
-                }
+            let offset = chunk.offset(&from);
+            if let Some(exit) = self.step(&mut from, &mut time, &mut events, pause_when_full).transpose() {
+                (self.progress.offset, self.progress.time, self.progress.events) = (offset, time, events);
+                return exit;
             }
-        }
-        (self.progress.offset, self.progress.time, self.progress.events) = (offset, time, events);
-        match exit {
-            Ok(None | Some(Exit::Paused)) => Ok(None),
-            Ok(Some(Exit::EndMark(id))) => file.end_chunk(chunk, offset, id, events).map(Some),
-            Ok(Some(Exit::TimeOutOfRange)) => {
-                Err(file.malformed(chunk, offset, "the time is over 146 years into the trace"))
-            }
-            Err(Stop::Undecodable(fault)) => Err(file.fault(chunk, offset, fault)),
-            Err(Stop::Failed(error)) => Err(error),
-            Err(Stop::Done) => Ok(Some(Next::End)),
         }
     }
 
@@ -209,7 +206,7 @@ impl Translator<'_> {
         let Stream { source, local, .. } = self.stream;
         let mut id = from.byte()?;
         while id == TIMESTAMP {
-            let Some(next) = self.stream.time(from.fixed(8)?) else { return Ok(Some(Exit::TimeOutOfRange)) };
+            let Some(next) = self.stream.time(from.fixed(8)?) else { return Err(Stop::TooLate) };
             *time = next;
             if let Some(end) = self.carry.flush_end.take_if(|end| *end <= next) {
                 std::hint::cold_path();
@@ -267,9 +264,7 @@ impl Translator<'_> {
             }
             _ if is_end_mark(id) => return Ok(Some(Exit::EndMark(id))),
             BufferFlush::ID => {
-                let Some(end) = self.stream.time(BufferFlush::read(from)?.stop_time.0) else {
-                    return Ok(Some(Exit::TimeOutOfRange));
-                };
+                let end = self.stream.time(BufferFlush::read(from)?.stop_time.0).ok_or(Stop::TooLate)?;
                 self.flush(time, end);
             }
             _ => self.other(time, id, Event::body(id, from)?)?,

@@ -56,15 +56,13 @@ impl Windows {
         Ok(Self { by_id: windows.into(), groups: groups.into(), has_others, copy_regions: Default::default() })
     }
 
-    /// Score-P's copies have no regions. An archive of tracekit's defines those that it needs.
-    pub fn name_copies(&mut self, is_own: bool, definitions: &mut Definitions) {
+    /// Score-P's copies have no regions.
+    pub fn name_copies(&mut self, definitions: &mut Definitions) {
         if !self.has_others && definitions.windows.is_empty() {
             return;
         }
         for direction in [CopyDirection::ToDevice, CopyDirection::ToHost, CopyDirection::OnDevice] {
-            let name = direction.region_name();
-            self.copy_regions[direction as usize] =
-                if is_own { definitions.find_region(name) } else { Some(definitions.region(name)) };
+            self.copy_regions[direction as usize] = Some(definitions.region(direction.region_name()));
         }
     }
 

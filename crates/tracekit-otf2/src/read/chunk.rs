@@ -12,6 +12,9 @@ use crate::record::{
     Record, TIMESTAMP, TIMESTAMP_BYTES, Whole,
 };
 
+/// How much of a chunk the translator holds at once. Chunks have up to 16 MiB, and every thread reads one.
+const PART_BYTES: u64 = 128 << 10;
+
 /// It is open only while a chunk is read, so any number of these may exist.
 #[derive(Debug)]
 pub struct ChunkedFile {
@@ -20,12 +23,15 @@ pub struct ChunkedFile {
     bytes: u64,
 }
 
+/// A chunk, or the part of it that is loaded. Offsets count from the beginning of that part.
 #[derive(Debug, Default)]
 pub struct Chunk {
     pub index: u64,
     pub order: ByteOrder,
     /// As the header declares.
     events: u64,
+    /// Where `bytes` begin in the file.
+    start: u64,
     bytes: Vec<u8>,
 }
 
@@ -72,6 +78,8 @@ pub struct RawEvent<'a> {
 /// Why a visit of events stops early.
 pub enum Stop {
     Undecodable(Fault),
+    /// The model cannot hold the event's time.
+    TooLate,
     Failed(Error),
     Done,
 }
@@ -114,13 +122,23 @@ impl ChunkedFile {
         self.bytes.div_ceil(self.chunk_bytes).max(1)
     }
 
-    pub fn load(&self, index: u64, chunk: &mut Chunk) -> Result<()> {
-        self.load_part(index, self.chunk_bytes, chunk)
+    /// Loads the beginning of a chunk of events. [`ChunkedFile::load_more`] goes on from there.
+    pub fn begin_events(&self, index: u64, chunk: &mut Chunk) -> Result<()> {
+        self.load_events(index, PART_BYTES, chunk)
     }
 
-    /// Loads a chunk of an event file.
-    pub fn load_events(&self, index: u64, chunk: &mut Chunk) -> Result<()> {
-        self.load(index, chunk)?;
+    /// Loads the chunk's next part, which begins at `offset` of this one. Returns false if this one is its last.
+    pub fn load_more(&self, chunk: &mut Chunk, offset: usize) -> Result<bool> {
+        if chunk.start + chunk.bytes.len() as u64 >= self.end_of_chunk(chunk.index) {
+            return Ok(false);
+        }
+        // One record may be longer than a part.
+        let unused = (chunk.bytes.len() - offset) as u64;
+        self.read(chunk.start + offset as u64, PART_BYTES.max(2 * unused), chunk).map(|()| true)
+    }
+
+    fn load_events(&self, index: u64, most: u64, chunk: &mut Chunk) -> Result<()> {
+        self.load(index, most, chunk)?;
         match chunk.bytes.get(CHUNK_HEADER_BYTES) {
             None | Some(&(TIMESTAMP | END_OF_CHUNK | END_OF_FILE)) => Ok(()),
             Some(_) => Err(self.malformed(chunk, CHUNK_HEADER_BYTES, "the chunk does not open with a timestamp")),
@@ -130,18 +148,27 @@ impl ChunkedFile {
     /// The first chunk's header and timestamp, without its records.
     pub fn head(&self) -> Result<Chunk> {
         let mut chunk = Chunk::default();
-        self.load_part(0, (CHUNK_HEADER_BYTES + TIMESTAMP_BYTES) as u64, &mut chunk).map(|()| chunk)
+        self.load(0, (CHUNK_HEADER_BYTES + TIMESTAMP_BYTES) as u64, &mut chunk).map(|()| chunk)
     }
 
-    fn load_part(&self, index: u64, most: u64, chunk: &mut Chunk) -> Result<()> {
-        let start = index * self.chunk_bytes;
-        let length = self.bytes.saturating_sub(start).min(most) as usize;
-        chunk.index = index;
+    fn end_of_chunk(&self, index: u64) -> u64 {
+        self.bytes.min((index + 1) * self.chunk_bytes)
+    }
+
+    fn read(&self, start: u64, most: u64, chunk: &mut Chunk) -> Result<()> {
+        let length = self.end_of_chunk(chunk.index).saturating_sub(start).min(most) as usize;
+        chunk.start = start;
         if length > chunk.bytes.capacity() {
             chunk.bytes = vec![0; length];
         }
         chunk.bytes.resize(length, 0);
-        File::open(&self.path).and_then(|file| file.read_exact_at(&mut chunk.bytes, start)).in_component(&self.path)?;
+        File::open(&self.path).and_then(|file| file.read_exact_at(&mut chunk.bytes, start)).in_component(&self.path)
+    }
+
+    /// Loads `most` bytes from the beginning of a chunk, and checks its header.
+    fn load(&self, index: u64, most: u64, chunk: &mut Chunk) -> Result<()> {
+        chunk.index = index;
+        self.read(index * self.chunk_bytes, most, chunk)?;
         let Some([id, order, numbers @ ..]) = chunk.bytes.first_chunk::<CHUNK_HEADER_BYTES>() else {
             return Err(self.truncated());
         };
@@ -168,7 +195,7 @@ impl ChunkedFile {
     fn end_of_file(&self, chunk: &Chunk, offset: usize) -> Next {
         // The end of the buffer follows the end of the file, and a text editor may have added a line end.
         const LONGEST_ENDING: u64 = 4;
-        let start = chunk.index * self.chunk_bytes + offset as u64;
+        let start = chunk.start + offset as u64;
         let is_line_end = chunk.bytes.get(offset + 2..).is_none_or(|rest| rest.trim_ascii().is_empty());
         if is_line_end && self.bytes - start <= LONGEST_ENDING { Next::End } else { Next::TrailingData(start + 2) }
     }
@@ -188,9 +215,19 @@ impl ChunkedFile {
         }
     }
 
+    /// The outcome of a chunk whose reading stopped at the record at `offset`.
+    pub fn stopped(&self, chunk: &Chunk, offset: usize, stop: Stop) -> Result<Next> {
+        match stop {
+            Stop::Undecodable(fault) => Err(self.fault(chunk, offset, fault)),
+            Stop::TooLate => Err(self.malformed(chunk, offset, "the time is over 146 years into the trace")),
+            Stop::Failed(error) => Err(error),
+            Stop::Done => Ok(Next::End),
+        }
+    }
+
     /// The error for a record at `offset` that could not be decoded.
     #[cold]
-    pub fn fault(&self, chunk: &Chunk, offset: usize, fault: Fault) -> Error {
+    fn fault(&self, chunk: &Chunk, offset: usize, fault: Fault) -> Error {
         match fault {
             Fault::Short if chunk.index + 1 == self.chunks() => self.truncated(),
             Fault::Short => self.malformed(chunk, offset, "the record runs past the end of its chunk"),
@@ -199,7 +236,7 @@ impl ChunkedFile {
     }
 
     #[cold]
-    pub fn malformed(&self, chunk: &Chunk, offset: usize, why: &str) -> Error {
+    fn malformed(&self, chunk: &Chunk, offset: usize, why: &str) -> Error {
         Error::malformed(why).at(&self.path, self.place(chunk, offset))
     }
 
@@ -209,7 +246,7 @@ impl ChunkedFile {
     }
 
     fn place(&self, chunk: &Chunk, offset: usize) -> Place {
-        Place::Byte(chunk.index * self.chunk_bytes + offset as u64)
+        Place::Byte(chunk.start + offset as u64)
     }
 
     /// Visits every record of a definition or marker file. `visit` may report damage of its own.
@@ -221,7 +258,7 @@ impl ChunkedFile {
     ) -> Result<()> {
         let mut chunk = Chunk::default();
         let mut visit_chunk = |index, findings: &mut Findings| {
-            self.load(index, &mut chunk)?;
+            self.load(index, self.chunk_bytes, &mut chunk)?;
             let mut from = chunk.decoder(CHUNK_HEADER_BYTES);
             loop {
                 let offset = chunk.offset(&from);
@@ -264,7 +301,8 @@ impl ChunkedFile {
         let mut chunk = Chunk::default();
         for index in first.. {
             context.progress().advance(0)?;
-            let outcome = self.load_events(index, &mut chunk).and_then(|()| self.visit_events(&chunk, &mut visit));
+            let loaded = self.load_events(index, self.chunk_bytes, &mut chunk);
+            let outcome = loaded.and_then(|()| self.visit_events(&chunk, &mut visit));
             if self.after(index, outcome, context, findings)? == Next::End {
                 break;
             }
@@ -289,11 +327,8 @@ impl ChunkedFile {
                 id => {
                     let body = Event::body(id, &mut from).map_err(fault)?;
                     events += 1;
-                    match visit(chunk.index, RawEvent { ticks, attributes: attributes.take(), id, body }) {
-                        Ok(()) => {}
-                        Err(Stop::Undecodable(why)) => return Err(fault(why)),
-                        Err(Stop::Failed(error)) => return Err(error),
-                        Err(Stop::Done) => return Ok(Next::End),
+                    if let Err(stop) = visit(chunk.index, RawEvent { ticks, attributes: attributes.take(), id, body }) {
+                        return self.stopped(chunk, offset, stop);
                     }
                 }
             }

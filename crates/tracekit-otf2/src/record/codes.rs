@@ -32,6 +32,7 @@ pub mod mapping {
     pub const RMA_WIN: u8 = 8;
     pub const SOURCE_CODE_LOCATION: u8 = 9;
     pub const CALLING_CONTEXT: u8 = 10;
+    pub const INTERRUPT_GENERATOR: u8 = 11;
     pub const IO_FILE: u8 = 12;
     pub const IO_HANDLE: u8 = 13;
 }
@@ -64,7 +65,6 @@ pub mod role {
     pub const FUNCTION: u8 = 1;
     pub const WRAPPER: u8 = 2;
     pub const LOOP: u8 = 3;
-    pub const CODE: u8 = 4;
     pub const PARALLEL: u8 = 5;
     pub const SECTIONS: u8 = 6;
     pub const SECTION: u8 = 7;
@@ -170,6 +170,21 @@ pub mod io {
     pub const FLUSH: u8 = 2;
 
     pub const NON_BLOCKING: u32 = 1;
+    pub const COLLECTIVE: u32 = 2;
+
+    pub const READ_AND_WRITE: u8 = 2;
+    pub const SEEK_FROM_START: u8 = 0;
+
+    pub const CLASS_SERIAL: u8 = 0;
+    pub const CLASS_PARALLEL: u8 = 1;
+}
+
+pub mod one_sided {
+    pub const ACCUMULATE: u8 = 0;
+    pub const FETCH_AND_ACCUMULATE: u8 = 7;
+
+    pub const SYNCHRONISES_PROCESSES: u32 = 1;
+    pub const SYNCHRONISES_MEMORY: u32 = 2;
 }
 
 pub mod measurement {
@@ -184,6 +199,10 @@ pub mod collective {
     pub const ROOT_SELF: u32 = u32::MAX - 1;
     /// On an intercommunicator, another rank of this group is the root.
     pub const ROOT_THIS_GROUP: u32 = u32::MAX - 2;
+
+    pub const BARRIER: u8 = 0;
+    pub const CREATE_HANDLE: u8 = 17;
+    pub const DESTROY_HANDLE: u8 = 18;
 
     /// By OTF2's value. The values after these create and destroy handles.
     pub const OPERATIONS: [CollectiveOp; 17] = [

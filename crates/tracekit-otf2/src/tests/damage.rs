@@ -185,3 +185,19 @@ proptest! {
         prop_assert_eq!(Vec::from_iter(all.iter().filter(is_call)), Vec::from_iter(short.iter()));
     }
 }
+
+#[test]
+fn a_copy_refuses_a_broken_clock_unless_it_salvages() {
+    let offset = |ticks| ClockOffset { time: Fixed(ticks), offset: 0, standard_deviation: Fixed(0) }.into();
+    let [mut unordered, mut undefined] = [(); 2].map(|()| Records::with_ranks(1));
+    unordered.local.insert(0, vec![offset(5), offset(4)]);
+    undefined.global.retain(|record| !matches!(record, GlobalDefinition::ClockProperties(_)));
+    for mut records in [unordered, undefined] {
+        records.calls(0, 2..4);
+        let (saved, folder) = (records.save(), tempfile::tempdir().unwrap());
+        let reader = Reader::open(&saved.layout.anchor, &Context::default()).unwrap();
+        let error = reader.copy(&Destination::new(folder.path().join("x.otf2"))).unwrap_err();
+        assert_eq!(error.damage(), Some(Code::MalformedRecord));
+        assert_eq!(findings_of_salvaged_copy(&saved), []);
+    }
+}

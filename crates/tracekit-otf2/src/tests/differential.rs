@@ -141,25 +141,72 @@ proptest! {
     }
 }
 
+fn event_records(archive: &Archive, location: u64) -> Vec<(u64, Option<AttributeList>, Event)> {
+    let (file, mut records) = (archive.events(location).unwrap(), Vec::new());
+    let visited = file.for_each_event(0, &Context::default(), &mut Default::default(), |_, event| {
+        let attributes = event.attributes.map(|mut list| list.fields()).transpose()?;
+        records.push((event.ticks, attributes, Whole::decode(event.id, event.body)?.known));
+        Ok(())
+    });
+    visited.map(|()| records).unwrap()
+}
+
+/// Writes a trace, and has libotf2 read and write it again. Returns what `otf2-print` shows.
+#[track_caller]
+fn assert_libotf2_accepts(timeline: &Timeline) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let anchor = folder.path().join("x.otf2");
+    crate::write(timeline, &Destination::new(&anchor)).unwrap();
+    let (ours, theirs) = (Archive::open(&anchor).unwrap(), rewritten(&anchor));
+    for (location, _) in ours.layout.location_files().unwrap().into_iter().filter(|file| file.1 == EVENTS) {
+        assert_eq!(event_records(&ours, location), event_records(&theirs, location));
+    }
+
+    let printed = Command::new("otf2-print").arg("--show-all").arg(&anchor).output().expect("otf2-print is installed");
+    assert!(printed.status.success() && printed.stderr.is_empty(), "{}", String::from_utf8_lossy(&printed.stderr));
+    let listing = String::from_utf8(printed.stdout).unwrap();
+    assert_eq!(listing.lines().find(|line| line.contains("INVALID")), None);
+    listing
+}
+
+fn lines_of(listing: &str, records: &[&str]) -> usize {
+    listing.lines().filter(|line| line.split(' ').next().is_some_and(|first| records.contains(&first))).count()
+}
+
 proptest! {
     #![proptest_config(proptest_config(24))]
 
     #[test]
-    fn the_model_survives_libotf2_and_otf2_print_has_no_warning(script in valid_trace(Shape::default())) {
-        let folder = tempfile::tempdir().unwrap();
-        let anchor = folder.path().join("x.otf2");
-        crate::write(&script.timeline(), &Destination::new(&anchor)).unwrap();
-        let (facts, theirs) = (Facts::of(&script.timeline()), rewritten(&anchor));
-        let back = Reader::open(&theirs.layout.anchor, &Context::default()).unwrap().timeline(Detail::EVERYTHING).unwrap();
-        prop_assert_eq!(&Facts::of(&back), &facts);
+    fn the_model_survives_libotf2_and_otf2_print_has_no_warning(script in valid_trace(Shape::hybrid())) {
+        let (facts, listing) = (Facts::of(&script.timeline()), assert_libotf2_accepts(&script.timeline()));
+        prop_assert_eq!(lines_of(&listing, &["ENTER", "LEAVE"]), 2 * facts.calls.len());
+        prop_assert_eq!(lines_of(&listing, &["MPI_SEND", "MPI_ISEND"]), facts.messages.len());
+    }
+}
 
-        let printed = Command::new("otf2-print").arg("--show-all").arg(&anchor).output().expect("otf2-print is installed");
-        prop_assert!(printed.status.success() && printed.stderr.is_empty(), "{}", String::from_utf8_lossy(&printed.stderr));
-        let listing = String::from_utf8(printed.stdout).unwrap();
-        let lines = |starts: [&str; 2]| listing.lines().filter(|line| starts.iter().any(|start| line.starts_with(start))).count();
-        prop_assert_eq!(lines(["ENTER ", "LEAVE "]), 2 * facts.calls.len());
-        prop_assert_eq!(lines(["MPI_SEND ", "MPI_ISEND "]), facts.messages.len());
-        prop_assert!(!listing.contains("INVALID"));
+#[test]
+fn otf2_print_shows_as_many_hybrid_records_in_our_archive_as_in_score_ps() {
+    let cases: [(&str, &[&str]); 8] = [
+        ("omp-locks", &["THREAD_FORK", "THREAD_JOIN", "THREAD_TEAM_BEGIN", "THREAD_ACQUIRE_LOCK", "PROGRAM_BEGIN"]),
+        ("omp-tasks", &["THREAD_TASK_CREATE", "THREAD_TASK_COMPLETE"]),
+        ("pthread", &["THREAD_CREATE", "THREAD_BEGIN", "THREAD_END", "THREAD_WAIT", "THREAD_RELEASE_LOCK"]),
+        ("rma-fence", &["RMA_PUT", "RMA_GET", "RMA_WIN_CREATE", "RMA_COLLECTIVE_BEGIN", "RMA_COLLECTIVE_END"]),
+        ("rma-pscw-lock", &["RMA_GROUP_SYNC", "RMA_REQUEST_LOCK", "RMA_RELEASE_LOCK"]),
+        ("io", &["IO_CREATE_HANDLE", "IO_DESTROY_HANDLE", "IO_OPERATION_BEGIN", "IO_OPERATION_COMPLETE"]),
+        ("sampled", &["CALLING_CONTEXT_SAMPLE"]),
+        ("callpaths", &["MPI_COLLECTIVE_BEGIN", "MPI_COLLECTIVE_END"]),
+    ];
+    for (case, records) in cases {
+        let anchor = testdata(&format!("otf2/scorep-{case}/traces.otf2"));
+        let theirs = Command::new("otf2-print").arg(&anchor).output().expect("otf2-print is installed").stdout;
+        let theirs = String::from_utf8(theirs).unwrap();
+        let timeline = Reader::open(&anchor, &Context::default()).unwrap().timeline(Detail::EVERYTHING).unwrap();
+        let ours = assert_libotf2_accepts(&timeline);
+        for &record in records {
+            let expected = lines_of(&theirs, &[record]);
+            assert!(expected > 0, "{record} in {case}");
+            assert_eq!(lines_of(&ours, &[record]), expected, "{record} in {case}");
+        }
     }
 }
 

@@ -3,8 +3,8 @@
 use smallvec::smallvec;
 use tracekit_core::staging::Destination;
 use tracekit_core::{
-    Collective, CollectiveOp, CommId, Findings, LocationKind, Members, MetricId, MetricKind, RegionId, RegionRole,
-    Root, Samples, Source, Transfer, Value,
+    Collective, CollectiveOp, CommId, Findings, LocationKind, Members, MetricId, MetricKind, OneSidedEvent, RegionId,
+    RegionRole, RemoteOperation, RemoteTransfer, Root, Samples, Source, Stack, StackEntry, Transfer, Value, WindowId,
 };
 use tracekit_testkit::with_threads;
 
@@ -119,7 +119,10 @@ fn peers_and_roots_become_world_ranks_on_every_kind_of_communicator() {
     let sends = [(3, 1), (3, 2), (1, 3), (2, 4)].map(|(peer, on)| (0, EventKind::Send(transfer(peer, on, None))));
     let collectives = [Root::Rank(0), Root::Rank(1), Root::Elsewhere].map(|root| (0, broadcast(4, root, None)));
     assert_events(&timeline, 1, &[&sends[..], &collectives].concat());
-    assert_eq!(findings(&timeline), [("peer-outside-communicator", 1), ("undefined-reference", 1), ("null-peer", 1)]);
+    assert_eq!(
+        findings(&timeline),
+        [("peer-outside-communicator", 1), ("undefined-reference", 1), ("assumption", 3), ("null-peer", 1)]
+    );
 }
 
 #[test]
@@ -135,11 +138,10 @@ fn groups_from_before_version_1_2_are_mpis() {
 }
 
 #[test]
-fn only_threading_paradigms_make_a_barrier_and_equal_names_are_one_region() {
-    const CUDA: u8 = 5;
+fn the_paradigm_decides_what_a_barrier_is_and_equal_names_are_one_region() {
     let mut records = Records::with_ranks(1);
     records.region(1, "sync", paradigm::OPENMP, role::IMPLICIT_BARRIER);
-    records.region(2, "cuMemcpy", CUDA, role::IMPLICIT_BARRIER);
+    records.region(2, "cuMemcpy", paradigm::CUDA, role::IMPLICIT_BARRIER);
     records.region(3, " main ", paradigm::USER, role::FUNCTION);
     records.region(4, b"caf\xE9", paradigm::USER, role::FUNCTION);
     let saved = records.save();
@@ -149,7 +151,12 @@ fn only_threading_paradigms_make_a_barrier_and_equal_names_are_one_region() {
     let function = RegionRole::Function;
     assert_eq!(
         regions,
-        [("main", function), ("sync", RegionRole::Barrier), ("cuMemcpy", function), ("caf\u{FFFD}", function)]
+        [
+            ("main", function),
+            ("sync", RegionRole::ImplicitBarrier),
+            ("cuMemcpy", RegionRole::DeviceWait),
+            ("caf\u{FFFD}", function)
+        ]
     );
     assert_eq!(findings(&timeline), [("invalid-text", 1)]);
 }
@@ -173,7 +180,7 @@ fn a_non_blocking_collective_is_described_where_it_starts() {
         (6, broadcast(0, Root::Rank(1), None)),
     ];
     assert_events(&timeline, 0, &expected);
-    assert_eq!(findings(&timeline), [("unfinished-request", 1)]);
+    assert_eq!(findings(&timeline), [("unfinished-request", 1), ("assumption", 3)]);
 }
 
 #[test]
@@ -244,11 +251,25 @@ fn metrics_parameters_and_samples_become_samples() {
     let unsigned = |metric, value| Samples::pack(MetricId(metric), Value::Unsigned(value));
     let both = [Samples::pack(MetricId(1), Value::Float(1.5)), unsigned(0, u64::MAX)];
     let typed = [[unsigned(2, u64::from(name) + 1)], [unsigned(3, 64)], [unsigned(4, 1)]];
-    let samples = (2..)
-        .zip([&both[..], &typed[0], &typed[1], &typed[2]])
-        .map(|(time, samples)| (time, EventKind::Samples(Samples(samples))));
-    let expected: Vec<_> =
-        [(1, EventKind::Enter(MAIN))].into_iter().chain(samples).chain([(6, EventKind::Leave(MAIN))]).collect();
+    let put = RemoteTransfer {
+        window: WindowId(0),
+        operation: RemoteOperation::Put,
+        target: 0,
+        sent: 64,
+        received: 0,
+        request: Some(0),
+    };
+    let stack = [StackEntry { function: MAIN, source: None }.pack()];
+    let expected = [
+        (1, EventKind::Enter(MAIN)),
+        (2, EventKind::Samples(Samples(&both))),
+        (3, EventKind::Samples(Samples(&typed[0]))),
+        (4, EventKind::Samples(Samples(&typed[1]))),
+        (4, EventKind::OneSided(OneSidedEvent::Transfer(put))),
+        (5, EventKind::StackSample(Stack(&stack))),
+        (5, EventKind::Samples(Samples(&typed[2]))),
+        (6, EventKind::Leave(MAIN)),
+    ];
     assert_events(&timeline, 0, &expected);
     let metrics = &timeline.definitions().metrics;
     assert_eq!((metrics[0].kind, metrics[1].kind, metrics[1].exponent), (MetricKind::Total, MetricKind::Level, -3));
@@ -260,7 +281,7 @@ fn records_with_no_counterpart_are_counted_and_still_bound_the_location() {
     let mut records = Records::with_ranks(1);
     records.global.push(GlobalDefinition::Unknown(200));
     records.event(0, 5, AttributeList { attributes: vec![(0, Typed { value_type: value_type::UINT8, bits: 1 })] });
-    records.event(0, 5, ThreadJoin { model: 3 });
+    records.event(0, 5, MpiRequestTest { request: 3 });
     records.event(0, 9, Event::Unknown(200));
     let saved = records.save();
     let timeline = saved.timeline();
@@ -284,10 +305,12 @@ fn chunks_read_in_parallel_give_the_same_events_when_operations_span_them() {
     let source = std::sync::Arc::new(ArchiveSource::new(&archive, &Context::default(), Detail::EVERYTHING).unwrap());
     let open = || source.clone().open(LocationId(0)).unwrap();
     let (mut cursor, mut in_turn, mut more) = (open(), Vec::<u64>::new(), true);
+    let mut count = 0;
     while more {
         let mut batch = Batch::default();
         more = cursor.fill(&mut batch, &mut Findings::default()).unwrap();
         in_turn.extend(batch.words());
+        count += batch.iter().count();
     }
     let mut at_once = Vec::<u64>::new();
     let mut keep = |batch: &mut Batch| {
@@ -296,8 +319,8 @@ fn chunks_read_in_parallel_give_the_same_events_when_operations_span_them() {
     };
     with_threads(3, || open().drain(&mut Findings::default(), &mut keep)).unwrap();
     assert!(in_turn == at_once);
-    // Two words for each enter, leave, mark and end of the flush, six for the collective and three for its completion.
-    assert_eq!(in_turn.len(), 2 * (130_000 + 2 + 2) + 6 + 3);
+    // The calls, two marks, the ends of the flush, and the collective with its completion.
+    assert_eq!(count, 130_000 + 2 + 2 + 2);
 }
 
 #[test]
@@ -318,4 +341,15 @@ fn a_copy_keeps_byte_order_unknown_records_markers_snapshots_and_thumbnails() {
 
     crate::write(&saved.timeline(), &destination).unwrap();
     assert_eq!(contents(folder.path()).into_keys().collect::<Vec<_>>(), ["x.def", "x.otf2", "x/0.def", "x/0.evt"]);
+}
+
+#[test]
+fn a_record_may_be_longer_than_the_part_of_a_chunk_that_is_loaded() {
+    let mut records = Records::with_ranks(1);
+    records.calls(0, 0..2);
+    records.event(0, 2, ProgramBegin { program_name: 0, arguments: vec![1 << 24; 40_000] });
+    records.calls(0, 3..5);
+    let calls =
+        [(0, 1), (3, 4)].map(|(enter, leave)| [(enter, EventKind::Enter(MAIN)), (leave, EventKind::Leave(MAIN))]);
+    assert_events(&records.save().timeline(), 0, calls.as_flattened());
 }

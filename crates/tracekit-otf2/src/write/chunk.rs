@@ -1,5 +1,6 @@
 //! Writes records into chunks, cutting them where libotf2 would.
 
+use std::ops::Range;
 use std::path::Path;
 
 use tracekit_core::staging::OutputFile;
@@ -22,12 +23,15 @@ pub struct ChunkWriter {
     events: u64,
     /// The chunk's latest timestamp, or 0 if it has none.
     ticks: u64,
+    /// Where the last event begins in the chunk, after its timestamp.
+    event_start: usize,
 }
 
 impl ChunkWriter {
     pub fn create(staged: &Path, chunk_bytes: u64, order: ByteOrder) -> Result<Self> {
         let (file, chunk) = (OutputFile::create(staged)?, Encoder::new(order));
-        let mut writer = Self { file, chunk, chunk_bytes: chunk_bytes as usize, written: 0, events: 0, ticks: 0 };
+        let mut writer =
+            Self { file, chunk, chunk_bytes: chunk_bytes as usize, written: 0, events: 0, ticks: 0, event_start: 0 };
         writer.begin_chunk();
         Ok(writer)
     }
@@ -66,11 +70,13 @@ impl ChunkWriter {
             self.ticks = ticks;
         }
         self.events += 1;
+        self.event_start = self.chunk.bytes.len();
         Ok(())
     }
 
+    /// Begins a new chunk unless this one has that many bytes left.
     #[inline(always)]
-    fn make_room(&mut self, room: usize) -> Result<()> {
+    pub fn make_room(&mut self, room: usize) -> Result<()> {
         if self.chunk.bytes.len() + room < self.chunk_bytes { Ok(()) } else { self.next_chunk() }
     }
 
@@ -106,8 +112,52 @@ impl ChunkWriter {
     }
 
     /// The offset in the file after the last record.
+    #[inline(always)]
     pub fn offset(&self) -> u64 {
         self.written + self.chunk.bytes.len() as u64
+    }
+
+    /// The offset in the file of the last event, with its attributes.
+    #[inline(always)]
+    pub fn event_offset(&self) -> u64 {
+        self.written + self.event_start as u64
+    }
+
+    /// The time of the last event.
+    pub fn ticks(&self) -> u64 {
+        self.ticks
+    }
+
+    /// Puts an event at `offset`, where it takes the time of the one before it. Returns its length, or `None` if that
+    /// chunk is full or has been written.
+    pub fn insert_event(&mut self, offset: u64, attributes: Option<&impl Encode>, record: &impl Encode) -> Option<u64> {
+        let room = attributes.map_or(0, |list| list.room(Sizing::WorstCase)) + record.room(Sizing::WorstCase);
+        let length = self.splice(offset..offset, room, |to| {
+            if let Some(list) = attributes {
+                list.write(Sizing::WorstCase, to);
+            }
+            record.write(Sizing::WorstCase, to);
+        })?;
+        self.events += 1;
+        Some(length)
+    }
+
+    /// Replaces an event's list of attributes, which may be absent. The result is as for [`Self::insert_event`].
+    pub fn replace_attributes(&mut self, old: Range<u64>, list: &impl Encode) -> Option<u64> {
+        self.splice(old, list.room(Sizing::WorstCase), |to| list.write(Sizing::WorstCase, to))
+    }
+
+    fn splice(&mut self, old: Range<u64>, room: usize, write: impl FnOnce(&mut Encoder)) -> Option<u64> {
+        let start = old.start.checked_sub(self.written)? as usize;
+        let before = self.chunk.bytes.len();
+        if before + room >= self.chunk_bytes {
+            return None;
+        }
+        write(&mut self.chunk);
+        let length = self.chunk.bytes.len() - before;
+        self.chunk.bytes[start..].rotate_right(length);
+        self.chunk.bytes.drain(start + length..start + length + (old.end - old.start) as usize);
+        Some(length as u64)
     }
 
     /// Replaces the time that ends at the offset `end`.

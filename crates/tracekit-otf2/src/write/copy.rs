@@ -9,19 +9,19 @@ use tracekit_core::staging::{Destination, OutputFile, Written};
 use tracekit_core::{Code, Context, Findings, IoContext, Position, Result, ordered};
 
 use super::chunk::ChunkWriter;
-use crate::read::{Archive, Catalog, ChunkedFile, DEFINITIONS, EVENTS, Layout, LocationFiles, SNAPSHOTS, survey};
-use crate::record::definitions::{GlobalDefinition, LocalDefinition, MarkerRecord};
+use crate::model::Opened;
+use crate::model::clock::{Clock, Drift, NS_PER_SECOND};
+use crate::read::{Archive, Catalog, ChunkedFile, DEFINITIONS, EVENTS, Layout, LocationFiles, SNAPSHOTS, Stop};
+use crate::record::definitions::{ClockProperties, GlobalDefinition, LocalDefinition, MarkerRecord};
 use crate::record::events::{AttributeList, Event};
 use crate::record::{ByteOrder, Family, Record, Whole};
 
 pub fn copy(archive: &Archive, context: &Context, destination: &Destination) -> Result<Written> {
     let thumbnails: Vec<_> = archive.layout.thumbnails().collect();
     let (staging, staged) = super::stage(destination, thumbnails.len())?;
-    let copier = Copier { archive, context, staged: &staged };
-    let mut findings = Findings::default();
-    let catalog = Catalog::read(archive, context, &mut findings)?;
+    let Opened { catalog, locations, clock, mut findings, .. } = Opened::read(archive, context)?;
+    let copier = Copier { archive, context, clock, staged: &staged };
     let lost_definitions = has_damage(&findings);
-    let locations = survey(archive, &catalog, &mut findings)?;
 
     context.progress().begin("copying", locations.iter().map(|files| files.event_bytes).sum());
     let parts = ordered::map(&ordered::ranges(locations.len()), |range| {
@@ -41,7 +41,7 @@ pub fn copy(archive: &Archive, context: &Context, destination: &Destination) -> 
     }
 
     let mut anchor = archive.anchor.clone();
-    let counts = copier.global_definitions(&salvaged)?;
+    let counts = copier.global_definitions(&catalog, &salvaged)?;
     if lost_definitions {
         (anchor.global_definitions, anchor.locations) = counts;
     }
@@ -61,7 +61,8 @@ pub fn copy(archive: &Archive, context: &Context, destination: &Destination) -> 
         }
     }
     if archive.layout.markers().is_file() {
-        copier.definitions::<MarkerRecord>(&archive.layout.markers(), &staged.markers(), &mut findings, |_| {})?;
+        let (from, to) = (archive.layout.markers(), staged.markers());
+        copier.definitions::<MarkerRecord>(&from, &to, None, &mut findings, |_| Ok(()))?;
     }
     OutputFile::write(&staged.anchor, &anchor.encode())?;
     Ok(Written { files: staging.commit()?, findings })
@@ -80,16 +81,21 @@ fn copy_file(from: &Path, staged: &Path) -> Result<()> {
 struct Copier<'a> {
     archive: &'a Archive,
     context: &'a Context,
+    clock: Clock,
     staged: &'a Layout,
 }
 
 impl Copier<'_> {
     /// Returns the number of events.
     fn location(&self, files: &LocationFiles, findings: &mut Findings) -> Result<u64> {
+        let mut drift = Drift::default();
         if files.has_definitions {
             let [from, to] =
                 [&self.archive.layout, self.staged].map(|layout| layout.of_location(files.id, DEFINITIONS));
-            self.definitions::<LocalDefinition>(&from, &to, findings, |_| {})?;
+            self.definitions(&from, &to, None, findings, |record| match record {
+                LocalDefinition::ClockOffset(point) => drift.add(point.time.0, point.offset),
+                _ => Ok(()),
+            })?;
         }
         let file = if files.expects_events { self.tolerate(self.archive.events(files.id), findings)? } else { None };
         let staged = self.staged.of_location(files.id, EVENTS);
@@ -103,6 +109,9 @@ impl Copier<'_> {
                     chunks_done = chunk;
                 }
                 let record = Whole::<Event>::decode(event.id, event.body)?;
+                if self.context.salvage() && self.is_too_late(&drift, event.ticks, &record.known) {
+                    return Err(Stop::TooLate);
+                }
                 match event.attributes {
                     Some(list) => {
                         writer.event_with_attributes(
@@ -120,32 +129,50 @@ impl Copier<'_> {
         writer.finish()
     }
 
+    /// OTF2 allows such times, so only salvaging leaves them out, as it does when it reads.
+    fn is_too_late(&self, drift: &Drift, ticks: u64, event: &Event) -> bool {
+        let is_too_late = |ticks| self.clock.time(drift.correct(ticks)).is_none();
+        is_too_late(ticks) || matches!(event, Event::BufferFlush(flush) if is_too_late(flush.stop_time.0))
+    }
+
     /// Gives `salvaged` locations their new event counts. Returns the numbers of definitions and of locations.
-    fn global_definitions(&self, salvaged: &FxHashMap<u64, u64>) -> Result<(u64, u64)> {
-        let (mut definitions, mut locations) = (0, 0);
+    fn global_definitions(&self, catalog: &Catalog, salvaged: &FxHashMap<u64, u64>) -> Result<(u64, u64)> {
+        let assumed_clock = catalog.clock.is_none().then_some(GlobalDefinition::ClockProperties(ClockProperties {
+            timer_resolution: NS_PER_SECOND,
+            global_offset: self.clock.origin,
+            trace_length: 0,
+            realtime_timestamp: None,
+        }));
+        let (mut definitions, mut locations) = (u64::from(assumed_clock.is_some()), 0);
         let (from, to) = (self.archive.layout.global_definitions(), self.staged.global_definitions());
         // Reading the catalog has reported this file's findings.
-        self.definitions(&from, &to, &mut Findings::default(), |record| {
+        self.definitions(&from, &to, assumed_clock, &mut Findings::default(), |record| {
             definitions += 1;
             if let GlobalDefinition::Location(location) = record {
                 locations += 1;
                 location.number_of_events = *salvaged.get(&location.id).unwrap_or(&location.number_of_events);
             }
+            Ok(())
         })?;
         Ok((definitions, locations))
     }
 
+    /// Copies a file of definitions, after `first`. A record that `edit` finds damaged is left out when salvaging.
     fn definitions<F: Family>(
         &self,
         from: &Path,
         staged: &Path,
+        first: Option<F>,
         findings: &mut Findings,
-        mut edit: impl FnMut(&mut F),
+        mut edit: impl FnMut(&mut F) -> Result<()>,
     ) -> Result<()> {
         let Some(file) = self.tolerate(self.archive.definitions(from.to_owned()), findings)? else { return Ok(()) };
         let mut writer = ChunkWriter::create(staged, file.chunk_bytes(), self.order(Some(&file)))?;
+        if let Some(first) = first {
+            writer.record(&first, F::SIZING)?;
+        }
         file.for_each_definition(self.context, findings, |mut record: Whole<'_, F>, _, _| {
-            edit(&mut record.known);
+            edit(&mut record.known)?;
             writer.record(&record, F::SIZING)
         })?;
         writer.finish().map(drop)

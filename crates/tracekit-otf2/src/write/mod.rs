@@ -5,20 +5,26 @@ mod copy;
 mod definitions;
 mod events;
 mod ranks;
+mod registry;
+mod teams;
 
 use std::path::PathBuf;
 
 pub use chunk::ChunkWriter;
 pub use copy::copy;
-use tracekit_core::collectives::Roots;
 use tracekit_core::staging::{Destination, OutputFile, Staging, Written};
-use tracekit_core::{Definitions, Error, Findings, Result, Timeline};
+use tracekit_core::walker::Walker;
+use tracekit_core::{Definitions, Error, Findings, LocationId, Result, Timeline, ordered};
 
-use self::definitions::Totals;
-use self::events::EventWriter;
-use self::ranks::Ranks;
+use self::definitions::{Totals, location_id};
+use self::events::{EventWriter, Finished, Shared};
+use self::registry::Numbering;
+use crate::model::{extension, payload};
 use crate::read::{DEFINITIONS, EVENTS, Layout, parse_location_file};
 use crate::record::{Anchor, Text};
+
+/// A group or a mapping table must fit in one chunk. With more ids than this, it needs the largest.
+const IDS_IN_USUAL_CHUNK: usize = 400_000;
 
 /// Writes a trace as the archive whose anchor is `destination`, in parallel by location.
 ///
@@ -28,45 +34,94 @@ use crate::record::{Anchor, Text};
 pub fn write(timeline: &Timeline, destination: &Destination) -> Result<Written> {
     let (staging, staged) = stage(destination, 0)?;
     let model = timeline.definitions();
-    let (mut anchor, ranks, roots) = (new_anchor(model), Ranks::new(model), Roots::find(timeline)?);
-    let create = |path: PathBuf, chunk_bytes| ChunkWriter::create(&path, chunk_bytes, anchor.order);
+    let mut anchor = new_anchor(model);
+    let shared = Shared::new(timeline)?;
+    let (locations, mut findings) = write_events(timeline, &shared, &staged, &anchor)?;
 
-    let tasks = timeline.map_tasks("writing", |task| {
-        let (mut findings, mut written) = (Findings::default(), Vec::new());
-        for location in task.locations() {
-            let path = |extension| staged.of_location(location.0.into(), extension);
-            // Ids are global already, but libotf2 complains unless the file exists.
-            create(path(DEFINITIONS), anchor.definition_chunk_bytes)?.finish()?;
-            let file = create(path(EVENTS), anchor.event_chunk_bytes)?;
-            let mut writer = EventWriter::new(file, model, &ranks, roots.of(location), location, &mut findings);
-            timeline.scan(location, |batch| batch.iter().try_for_each(|event| writer.write(event)))?;
-            written.push(writer.finish()?);
-        }
-        Ok((findings, written))
-    })?;
-    let (findings, written): (Vec<_>, Vec<_>) = tasks.into_iter().unzip();
-    let (events, ends): (Vec<u64>, Vec<u64>) = written.into_iter().flatten().unzip();
-    let mut findings = Findings::from_iter(findings);
+    let has_everyone = shared.ranks.everyone.is_some();
+    let numbering = shared.registry.number(locations.iter().map(|location| &location.used[..]));
+    if locations.iter().any(|location| location.used.len() > IDS_IN_USUAL_CHUNK) {
+        anchor.definition_chunk_bytes = *Anchor::CHUNK_BYTES.end();
+    }
+    write_mappings(model, &locations, &numbering, &staged, &anchor)?;
 
-    let end_ns = ends.into_iter().chain(model.end_ns).max().unwrap_or(0);
-    let totals = Totals { events: &events, end_ns, has_everyone: ranks.everyone.is_some() };
-    let file = create(staged.global_definitions(), anchor.definition_chunk_bytes)?;
+    let events: Vec<u64> = locations.iter().map(|location| location.events).collect();
+    let end_ns = locations.iter().map(|location| location.end_ns).chain(model.end_ns).max().unwrap_or(0);
+    let totals = Totals { events: &events, end_ns, has_everyone, numbering: &numbering };
+    let file = ChunkWriter::create(&staged.global_definitions(), anchor.definition_chunk_bytes, anchor.order)?;
     anchor.global_definitions = definitions::write(file, model, &totals, &mut findings)?;
     OutputFile::write(&staged.anchor, &anchor.encode())?;
     Ok(Written { files: staging.commit()?, findings })
 }
 
+fn write_events(
+    timeline: &Timeline,
+    shared: &Shared,
+    staged: &Layout,
+    anchor: &Anchor,
+) -> Result<(Vec<Finished>, Findings)> {
+    let model = timeline.definitions();
+    let tasks = timeline.map_tasks("writing", |task| {
+        let mut findings = Findings::default();
+        let mut finished = Vec::new();
+        for location in task.locations() {
+            let path = staged.of_location(location_id(model, location), EVENTS);
+            let file = ChunkWriter::create(&path, anchor.event_chunk_bytes, anchor.order)?;
+            let mut writer = EventWriter::new(file, model, shared, location, &mut findings);
+            let mut walker = Walker::new(model, location).following_completions();
+            timeline.scan(location, |batch| {
+                writer.begin(batch)?;
+                walker.walk(
+                    batch,
+                    #[inline(always)]
+                    |step, walker| writer.write(step, walker.stack()),
+                )
+            })?;
+            finished.push(writer.finish(walker.lifetime())?);
+        }
+        Ok((finished, findings))
+    })?;
+    let (finished, findings): (Vec<_>, Vec<_>) = tasks.into_iter().unzip();
+    Ok((finished.into_iter().flatten().collect(), Findings::from_iter(findings)))
+}
+
+/// libotf2 complains unless every location has the file, even an empty one.
+fn write_mappings(
+    model: &Definitions,
+    locations: &[Finished],
+    numbering: &Numbering,
+    staged: &Layout,
+    anchor: &Anchor,
+) -> Result<()> {
+    ordered::map(&ordered::ranges(locations.len()), |range| {
+        for index in range.clone() {
+            let path = staged.of_location(location_id(model, LocationId(index as u32)), DEFINITIONS);
+            let mut file = ChunkWriter::create(&path, anchor.definition_chunk_bytes, anchor.order)?;
+            numbering.mappings(&locations[index].used).iter().try_for_each(|table| file.definition(table))?;
+            file.finish()?;
+        }
+        Ok(())
+    })
+    .map(drop)
+}
+
 fn new_anchor(model: &Definitions) -> Anchor {
     let (smallest, largest) = Anchor::CHUNK_BYTES.into_inner();
-    // libotf2 holds a chunk of every location in memory, and a list of every rank must fit in one chunk.
-    let (events, definitions) = match model.locations.len() {
-        ..=1024 => (1 << 20, 4 << 20),
-        1025..=500_000 => (smallest, 4 << 20),
-        _ => (smallest, largest),
-    };
+    // Each of our threads holds a chunk of events, and libotf2 one of every location.
+    let events = smallest;
+    // The list of every location must fit in one chunk.
+    let definitions = if model.locations.len() > IDS_IN_USUAL_CHUNK { largest } else { 4 << 20 };
+    let mut properties = vec![(extension::COLLECTIVE_SIZES, payload::SCORE_P.to_owned())];
+    if model.start_ns > 0 {
+        properties.push((extension::START_NS, model.start_ns.to_string()));
+    }
+    if model.excludes_startup {
+        properties.push((extension::EXCLUDES_STARTUP, true.to_string()));
+    }
     Anchor {
         creator: Text(b"tracekit".to_vec()),
         locations: model.locations.len() as u64,
+        properties: properties.into_iter().map(|(name, value)| (Text(name.into()), Text(value.into()))).collect(),
         ..Anchor::new(events, definitions)
     }
 }

@@ -22,6 +22,13 @@ impl Positions {
         Self::Listed(pairs)
     }
 
+    fn len(&self) -> u64 {
+        match self {
+            Self::Prefix(count) => u64::from(*count),
+            Self::Listed(pairs) => pairs.len() as u64,
+        }
+    }
+
     #[inline]
     fn of(&self, rank: u32) -> Option<u32> {
         match self {
@@ -81,8 +88,19 @@ impl Ranks {
         }
     }
 
+    /// How many ranks the process `own` exchanges data with, and its position in its own group.
+    pub fn size_and_position(&self, communicator: CommId, own: u32) -> (u64, u64) {
+        let (size, position) = match &self.communicators[communicator.index()] {
+            Groups::One(group) => (group.len(), group.of(own)),
+            Groups::Alone => (1, None),
+            Groups::Two(first, second) if first.of(own).is_some() => (second.len(), first.of(own)),
+            Groups::Two(first, second) => (first.len(), second.of(own)),
+        };
+        (size, position.unwrap_or(0).into())
+    }
+
     #[inline]
-    fn within(&self, communicator: CommId, own: u32, peer: u32) -> Option<u32> {
+    pub fn within(&self, communicator: CommId, own: u32, peer: u32) -> Option<u32> {
         match &self.communicators[communicator.index()] {
             Groups::One(group) => group.of(peer),
             Groups::Alone => (peer == own).then_some(0),

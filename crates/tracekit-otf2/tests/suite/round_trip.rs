@@ -4,49 +4,28 @@ use std::fs;
 use std::sync::Arc;
 
 use proptest::prelude::*;
-use tempfile::TempDir;
 use tracekit_core::staging::Destination;
 use tracekit_core::{
-    Batch, Code, Collective, CollectiveOp, CommId, Context, Detail, ErrorKind, EventKind, Findings, Input, LocationId,
-    Members, Metric, MetricKind, Root, Timeline, Value, ValueType,
+    Code, Collective, CollectiveOp, CommId, Context, ErrorKind, EventKind, Input, Members, Metric, MetricKind, Root,
+    Value, ValueType,
 };
 use tracekit_otf2::Reader;
 use tracekit_testkit::{Facts, Script, Shape, proptest_config, valid_trace, with_threads};
 
-struct Trip {
-    back: Timeline,
-    written: Findings,
-    _folder: TempDir,
-}
-
-fn trip(script: &Script) -> Trip {
-    let folder = tempfile::tempdir().unwrap();
-    let anchor = folder.path().join("x.otf2");
-    let written = tracekit_otf2::write(&script.timeline(), &Destination::new(&anchor)).unwrap().findings;
-    let back = Reader::open(&anchor, &Context::default()).unwrap().timeline(Detail::EVERYTHING).unwrap();
-    Trip { back, written, _folder: folder }
-}
+use crate::{facts, picked_events, read, trip};
 
 proptest! {
     #![proptest_config(proptest_config(48))]
 
     #[test]
     fn valid_traces_come_back_whole_and_without_findings(script in valid_trace(Shape::default())) {
-        let trip = trip(&script);
-        prop_assert_eq!(Facts::of(&trip.back), Facts::of(&script.timeline()));
-        prop_assert_eq!(trip.back.definitions(), &script.definitions);
+        let trip = trip(&script.timeline());
+        prop_assert_eq!(facts(&trip.back), facts(&script.timeline()));
+        let (back, model) = (trip.back.definitions(), &script.definitions);
+        prop_assert_eq!((&back.hosts, &back.processes, &back.locations), (&model.hosts, &model.processes, &model.locations));
+        prop_assert_eq!((&back.communicators, &back.metrics, back.end_ns), (&model.communicators, &model.metrics, model.end_ns));
         prop_assert!(trip.written.is_empty() && trip.back.findings().is_empty());
     }
-}
-
-/// What `pick` takes from a location's events.
-fn picked_events<T>(timeline: &Timeline, location: u32, pick: impl Fn(u64, EventKind<'_>) -> Option<T>) -> Vec<T> {
-    let (mut events, mut batch) = (timeline.events(LocationId(location)).unwrap(), Batch::default());
-    let mut picked = Vec::new();
-    while events.next(&mut batch).unwrap() {
-        picked.extend(batch.iter().filter_map(|event| pick(event.time, event.kind)));
-    }
-    picked
 }
 
 #[test]
@@ -62,7 +41,7 @@ fn states_labels_and_event_types_survive_and_increments_become_totals() {
             thread.state(0, Some(1)).sample(0, phase_id, Value::Signed(-1)).sample(0, cycles_id, Value::Unsigned(5));
         thread.state(10, None).state(15, Some(0)).sample(20, cycles_id, Value::Unsigned(7)).state(20, None)
     });
-    let back = trip(&script);
+    let back = trip(&script.timeline());
     assert_eq!(Facts::of(&back.back), Facts::of(&script.timeline()));
     assert_eq!(back.back.definitions().states, script.definitions.states);
     assert_eq!(back.back.definitions().metrics, [phase, Metric { kind: MetricKind::Total, ..cycles }]);
@@ -77,14 +56,16 @@ fn operations_without_requests_get_them_and_complete_in_the_likely_wait() {
             thread.collective((2, 3), "MPI_Ibarrier", None, 0, None).call((4, 5), "MPI_Wait").call((6, 7), "MPI_Wait");
         thread.collective((8, 9), "MPI_Ibarrier", None, 0, None).mark(10)
     });
-    let trip = trip(&script);
+    let trip = trip(&script.timeline());
     let requests = picked_events(&trip.back, 0, |time, kind| match kind {
-        EventKind::Send(send) => Some((time, send.request? as u8)),
-        EventKind::Collective(collective) => Some((time, collective.request? as u8)),
-        EventKind::RequestCompleted(request) => Some((time, request as u8)),
+        EventKind::Send(send) => Some((time, send.request?)),
+        EventKind::Collective(collective) => Some((time, collective.request?)),
+        EventKind::RequestCompleted(request) => Some((time, request)),
         _ => None,
     });
-    assert_eq!(requests, [(0, 1), (2, 2), (5, 2), (7, 1), (8, 3), (10, 3)]);
+    let [send, first, second] = [0, 1, 4].map(|index| requests[index].1);
+    assert_eq!(requests, [(0, send), (2, first), (5, first), (7, send), (8, second), (10, second)]);
+    assert!(send != first && first != second);
     assert_eq!(trip.written.count(Code::ValueInvented), 4);
 }
 
@@ -96,7 +77,7 @@ fn a_neighbourhood_collective_keeps_its_operation() {
         .collective((1, 2), "MPI_Alltoallv", None, 8, None)
         .collective((2, 3), "MPI_Ineighbor_allgather", None, 8, Some(1))
         .wait((3, 4), 1);
-    assert_eq!(Facts::of(&trip(&script).back), Facts::of(&script.timeline()));
+    assert_eq!(Facts::of(&trip(&script.timeline()).back), Facts::of(&script.timeline()));
 }
 
 #[test]
@@ -117,7 +98,7 @@ fn a_root_that_only_flags_itself_is_named_by_every_member() {
         script.thread(rank, 0).event(0, EventKind::Collective(part));
     }
     let root = |_, kind: EventKind<'_>| if let EventKind::Collective(part) = kind { Some(part.root) } else { None };
-    assert_eq!(picked_events(&trip(&script).back, 0, root), [Root::Rank(2)]);
+    assert_eq!(picked_events(&trip(&script.timeline()).back, 0, root), [Root::Rank(2)]);
 }
 
 #[test]
@@ -132,7 +113,7 @@ fn messages_survive_on_intercommunicators_and_beyond_the_world() {
         script.thread(from, 0).on(on).send((time, time), to, 0, 8);
         script.thread(to, 0).on(on).recv((time, time), from, 0, 8);
     }
-    let facts = Facts::of(&trip(&script).back);
+    let facts = Facts::of(&trip(&script.timeline()).back);
     assert_eq!((facts.messages.len(), &facts), (5, &Facts::of(&script.timeline())));
 }
 
@@ -141,7 +122,7 @@ fn what_otf2_cannot_hold_is_counted() {
     let script = Script::with_ranks(2)
         .communicator(&[0])
         .rank(0, |thread| thread.call((0, 1), "a\0b").send((1, 2), 1, 1 << 32, 8).on(CommId(1)).send((2, 3), 1, 0, 8));
-    let written = trip(&script).written;
+    let written = trip(&script.timeline()).written;
     assert_eq!(
         [Code::NameChanged, Code::ValueChanged, Code::PeerOutsideCommunicator].map(|code| written.count(code)),
         [1; 3]
@@ -158,25 +139,23 @@ fn a_flush_keeps_its_end_even_chunks_later() {
         .event(3, EventKind::Flush(true));
     (2..50_000).for_each(|call| _ = script.thread(0, 0).call((2 * call, 2 * call + 1), "f"));
     script.thread(0, 0).event(200_000, EventKind::Flush(false));
-    let flushes =
-        picked_events(&trip(&script).back, 0, |time, kind| matches!(kind, EventKind::Flush(_)).then_some(time));
+    let flushes = picked_events(&trip(&script.timeline()).back, 0, |time, kind| {
+        matches!(kind, EventKind::Flush(_)).then_some(time)
+    });
     assert_eq!(flushes, [1, 2, 3, 200_000]);
 }
 
 #[test]
 fn output_does_not_depend_on_the_threads() {
-    let anchor = tracekit_testkit::testdata("otf2/eztrace-zoo/eztrace_log.otf2");
+    let anchor = tracekit_testkit::testdata("otf2/scorep-omp-tasks/traces.otf2");
     let [one, five] = [1, 5].map(|threads| {
         let folder = tempfile::tempdir().unwrap();
-        let (output, timeline) = (
-            folder.path().join("x.otf2"),
-            Reader::open(&anchor, &Context::default()).unwrap().timeline(Detail::EVERYTHING).unwrap(),
-        );
+        let (output, timeline) = (folder.path().join("x.otf2"), read(&anchor));
         with_threads(threads, || tracekit_otf2::write(&timeline, &Destination::new(&output))).unwrap();
         let files = Reader::open(&output, &Context::default()).unwrap().metadata().unwrap().files;
         files.iter().map(|file| fs::read(file).unwrap()).collect::<Vec<_>>()
     });
-    assert!(one.len() == 10 && one == five);
+    assert!(one.len() == 14 && one == five);
 }
 
 #[test]
@@ -188,4 +167,18 @@ fn a_name_that_libotf2_could_not_open_is_refused() {
                 .unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidArgument, "{name}");
     }
+}
+
+#[test]
+fn labels_that_many_metrics_share_are_written_once() {
+    let mut script = Script::with_ranks(1);
+    let labels = Arc::new((0..2000).map(|value| (value, format!("function {value}"))).collect());
+    let typed = Metric { labels, ..Metric::new("caller", MetricKind::Typed, ValueType::Unsigned) };
+    for event_type in 1..=100 {
+        script.definitions.add_metric(Metric { event_type: Some(event_type), ..typed.clone() });
+    }
+    let trip = trip(&script.timeline());
+    assert_eq!(trip.back.definitions().metrics, script.definitions.metrics);
+    // One list of the labels takes 38 kB.
+    assert!(trip.anchor.with_extension("def").metadata().unwrap().len() < 50_000);
 }

@@ -10,13 +10,16 @@ use tracekit_core::{Context, Detail, Input};
 use tracekit_otf2::Reader;
 use tracekit_testkit::{Facts, testdata};
 
-/// Each archive's anchor and `expected.json`.
+/// The anchor and the `expected.json` of each archive that has one.
 fn cases() -> Vec<(PathBuf, Value)> {
     let case = |folder: PathBuf| {
-        let expected: Value = serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
-        (folder.join(expected["trace"].as_str().unwrap()), expected)
+        let expected: Value = serde_json::from_slice(&fs::read(folder.join("expected.json")).ok()?).unwrap();
+        Some((folder.join(expected["trace"].as_str().unwrap()), expected))
     };
-    fs::read_dir(testdata("otf2")).unwrap().map(|entry| case(entry.unwrap().path())).collect()
+    let cases: Vec<_> =
+        fs::read_dir(testdata("otf2")).unwrap().filter_map(|entry| case(entry.unwrap().path())).collect();
+    assert!(cases.len() > 20);
+    cases
 }
 
 fn open(anchor: &Path) -> Reader {
@@ -29,7 +32,8 @@ fn calls_and_messages_are_those_of_otf2_print() {
         let Some(regions) = expected["regions"].as_object() else { continue };
         let facts = Facts::of(&open(&anchor).timeline(Detail::EVERYTHING).unwrap());
         for (name, totals) in regions {
-            let calls = facts.calls.iter().filter(|call| call.name == *name);
+            // The reference counts `MPI_Init_thread` as `MPI_Init`.
+            let calls = facts.calls.iter().filter(|call| call.name.replace("MPI_Init_thread", "MPI_Init") == *name);
             assert_eq!(json!(calls.clone().count()), totals[0], "{anchor:?}: calls of {name}");
             // Calls are sorted by location and start, and a recursive call adds no time.
             let (mut inclusive, mut covered) = (0, ((0, 0), 0));
