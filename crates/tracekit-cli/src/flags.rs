@@ -29,6 +29,9 @@ pub(crate) struct Common {
     /// Keep only these world ranks, such as 0-3,8
     #[arg(long, value_parser = units::parse_ranks, value_delimiter = ',', help_heading = "Input")]
     ranks: Vec<Range<u32>>,
+    /// Keep only the time between MPI_Init and MPI_Finalize
+    #[arg(long, help_heading = "Input")]
+    pub(crate) exclude_startup: bool,
     /// Keep the time from this region's first entry to its last exit
     #[arg(long, value_name = "REGION", help_heading = "Input")]
     within: Option<String>,
@@ -98,7 +101,7 @@ impl Common {
     }
 
     fn selection(&self) -> Selection {
-        let mut selection = Selection::new().rebase(self.rebase);
+        let mut selection = Selection::new().rebase(self.rebase).exclude_startup(self.exclude_startup);
         for ranks in &self.ranks {
             selection = selection.ranks(ranks.clone());
         }

@@ -1,6 +1,29 @@
 //! The one classification of time. States in Paraver, the efficiencies and the report's colours all come from it.
 
-use crate::{MpiCall, RegionRole, state};
+use crate::{Location, LocationKind, MpiCall, RegionRole, state};
+
+/// What decides whether a location's time counts in efficiencies.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Participation {
+    pub has_calls: bool,
+    /// Whether it spends any time [computing](Activity::Computing).
+    pub computes: bool,
+    /// Whether it makes a call of role [`RegionRole::Collective`].
+    pub calls_library: bool,
+}
+
+impl Participation {
+    /// Whether it is a thread that a library such as Gloo keeps for its collectives, which is no idle worker.
+    pub fn is_helper(self, location: &Location) -> bool {
+        location.kind == LocationKind::Thread && !location.is_master() && self.calls_library && !self.computes
+    }
+
+    /// The one rule: a CPU thread counts if it has calls or useful time, unless it is a helper or an overflow.
+    pub fn is_counted(self, location: &Location) -> bool {
+        let is_thread = location.kind == LocationKind::Thread && !location.is_overflow;
+        is_thread && (self.has_calls || self.computes) && !self.is_helper(location)
+    }
+}
 
 /// What a location is doing. [`crate::walker::CallStack`] follows it.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]

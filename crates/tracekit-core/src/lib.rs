@@ -41,7 +41,7 @@ pub mod text;
 mod tidy;
 mod timeline;
 
-pub use activity::Activity;
+pub use activity::{Activity, Participation};
 pub use catalogue::{Code, Severity};
 pub use context::{Context, Progress};
 pub use definitions::{

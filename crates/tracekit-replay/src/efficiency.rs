@@ -1,11 +1,12 @@
 //! The POP efficiencies.
 
 use serde::Serialize;
+use tracekit_core::devices::DeviceTime;
+use tracekit_core::{Activity, Definitions};
 
-/// Above this parallel efficiency, no cause is worth singling out.
-const GOOD: f64 = 0.95;
+use crate::measure::{Run, ThreadTimes};
 
-/// The POP efficiencies of a run, each from 0 to 1.
+/// The POP efficiencies of a run, each from 0 to 1. All are 0 if the trace has no time to judge.
 ///
 /// `parallel = load_balance * communication`, and `communication = serialisation * transfer`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -21,13 +22,19 @@ pub struct Efficiency {
     pub serialisation: f64,
     /// The runtime on an ideal network, over the measured one.
     pub transfer: f64,
-    /// MPI's share of the above, if some rank has several threads.
+    /// MPI's share of the above, if the ranks communicate and some have several threads or a GPU.
     pub mpi: Option<MpiEfficiency>,
-    /// What MPI does not explain, if some rank has several threads.
+    /// What MPI does not explain, if some rank has several threads of any kind.
     pub openmp: Option<OpenMpEfficiency>,
+    /// Why the threads are not useful, if some rank has several.
+    pub threads: Option<ThreadEfficiency>,
+    /// The share of the hosts' time outside MPI that is useful, if the run has kernels.
+    pub offload: Option<f64>,
+    /// How well the GPUs are used, if the run has kernels.
+    pub device: Option<DeviceEfficiency>,
 }
 
-/// The factors of [`Efficiency`], taking all the time that a master thread spends outside MPI as useful.
+/// The factors of [`Efficiency`], taking all the time that a rank spends outside MPI as useful.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct MpiEfficiency {
@@ -43,7 +50,7 @@ pub struct MpiEfficiency {
     pub transfer: f64,
 }
 
-/// Each factor of [`Efficiency`], divided by that of [`MpiEfficiency`]. A quotient can exceed 1.
+/// Each factor of [`Efficiency`], divided by that of [`MpiEfficiency`]. The last two quotients can exceed 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct OpenMpEfficiency {
@@ -55,110 +62,156 @@ pub struct OpenMpEfficiency {
     pub communication: f64,
 }
 
-/// What was measured on one rank.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct RankTimes {
-    /// The CPU threads that were traced.
-    pub threads: u32,
-    /// Summed over those threads.
-    pub useful_ns: u128,
-    pub busiest_thread_ns: u64,
-    pub master_useful_ns: u64,
-    pub outside_mpi_ns: u64,
-    /// In `MPI_Init` and `MPI_Finalize`.
-    pub startup_ns: u64,
+/// POP's model of threads. Each factor is what remains after one more kind of loss.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ThreadEfficiency {
+    /// Low when masters work alone.
+    pub serial: f64,
+    /// Low when the threads of a parallel region have unequal work.
+    pub balance: f64,
+    /// Low when forking, joining and handing out work take the time.
+    pub scheduling: f64,
+    /// Low when threads queue for locks, critical sections and conditions.
+    pub synchronisation: f64,
 }
 
-impl RankTimes {
-    pub fn of_thread(useful_ns: u64) -> Self {
-        Self { threads: 1, useful_ns: useful_ns.into(), busiest_thread_ns: useful_ns, ..Self::default() }
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        self.threads += other.threads;
-        self.useful_ns += other.useful_ns;
-        self.busiest_thread_ns = self.busiest_thread_ns.max(other.busiest_thread_ns);
-        self.master_useful_ns += other.master_useful_ns;
-        self.outside_mpi_ns += other.outside_mpi_ns;
-        self.startup_ns += other.startup_ns;
-    }
+/// POP's model of GPUs: `parallel` is the product of the others.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct DeviceEfficiency {
+    /// The mean time in which a GPU computes, over the measured runtime.
+    pub parallel: f64,
+    /// That mean, over the greatest.
+    pub load_balance: f64,
+    /// The greatest time computing, over the greatest with copies and collectives.
+    pub communication: f64,
+    /// The greatest time with copies and collectives, over the measured runtime.
+    pub orchestration: f64,
 }
 
-/// Nothing is lost of nothing.
+/// 0/0 counts as 1.
 pub(crate) fn ratio(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 1.0 }
 }
 
-/// The five factors, from the mean and the greatest of some useful time.
-fn factors(mean: f64, greatest: u64, ideal_ns: u64, measured_ns: u64) -> MpiEfficiency {
-    // A collective that is replayed as a barrier can make the ideal run the slower one.
-    let measured = measured_ns.max(greatest);
-    let [ideal, greatest, measured] = [ideal_ns.clamp(greatest, measured), greatest, measured].map(|ns| ns as f64);
-    MpiEfficiency {
-        parallel: ratio(mean, measured),
-        load_balance: ratio(mean, greatest),
-        communication: ratio(greatest, measured),
-        serialisation: ratio(greatest, ideal),
-        transfer: ratio(ideal, measured),
+impl MpiEfficiency {
+    /// The five factors, from the useful time of each thread.
+    fn new(useful: impl Iterator<Item = f64> + Clone, ideal_ns: u64, runtime_ns: u64) -> Self {
+        let mean = useful.clone().sum::<f64>() / useful.clone().count().max(1) as f64;
+        let greatest = useful.fold(0.0, f64::max);
+        // A collective that is replayed as a barrier can make the ideal run the slower one.
+        let runtime = greatest.max(runtime_ns as f64);
+        let ideal = (ideal_ns as f64).clamp(greatest, runtime);
+        Self {
+            parallel: ratio(mean, runtime),
+            load_balance: ratio(mean, greatest).min(1.0),
+            communication: ratio(greatest, runtime),
+            serialisation: ratio(greatest, ideal),
+            transfer: ratio(ideal, runtime),
+        }
+    }
+
+    /// Each rank weighs as much as it has threads.
+    pub(crate) fn of_ranks(definitions: &Definitions, run: &Run, ideal_ns: u64) -> Self {
+        let by_thread = definitions.processes.iter().flat_map(|process| {
+            let threads = run.of(process).iter().filter(|thread| thread.is_counted).count();
+            std::iter::repeat_n(run.outside_mpi_ns(process) as f64, threads)
+        });
+        Self::new(by_thread, ideal_ns, run.measured_ns())
+    }
+}
+
+impl ThreadEfficiency {
+    fn new(run: &Run) -> Self {
+        let total = |time: &dyn Fn(&ThreadTimes) -> u64| run.counted().map(|thread| time(thread) as f64).sum::<f64>();
+        let losses = run.team_losses;
+        let active = total(&|thread| thread.useful_ns() + thread.time_in(Activity::Communicating));
+        let with_serial = active + (losses.serial_ns + losses.serial_mpi_ns) as f64;
+        let with_imbalance = with_serial + losses.imbalance_ns as f64;
+        let with_scheduling = with_imbalance + total(&|thread| thread.time_in(Activity::ThreadManagement));
+        let with_queueing = with_scheduling + total(&|thread| thread.queueing_ns);
+        Self {
+            serial: ratio(active, with_serial),
+            balance: ratio(with_serial, with_imbalance),
+            scheduling: ratio(with_imbalance, with_scheduling),
+            synchronisation: ratio(with_scheduling, with_queueing),
+        }
+    }
+}
+
+impl DeviceEfficiency {
+    fn new(devices: &[DeviceTime], measured_ns: u64) -> Self {
+        let computing = || devices.iter().map(|device| device.computing_ns as f64);
+        let mean = computing().sum::<f64>() / devices.len() as f64;
+        let most_computing = computing().fold(0.0, f64::max);
+        let most_busy = devices.iter().map(|device| device.busy_ns as f64).fold(0.0, f64::max);
+        let runtime = most_busy.max(measured_ns as f64);
+        Self {
+            parallel: ratio(mean, runtime),
+            load_balance: ratio(mean, most_computing).min(1.0),
+            communication: ratio(most_computing, most_busy),
+            orchestration: ratio(most_busy, runtime),
+        }
     }
 }
 
 impl Efficiency {
-    pub(crate) fn new(ranks: &[RankTimes], ideal_ns: u64, measured_ns: u64) -> Self {
-        let traced = || ranks.iter().filter(|rank| rank.threads > 0);
-        let threads = traced().map(|rank| f64::from(rank.threads)).sum::<f64>().max(1.0);
-        let over = |total: fn(&RankTimes) -> u128, greatest: fn(&RankTimes) -> u64| {
-            let mean = traced().map(total).sum::<u128>() as f64 / threads;
-            factors(mean, traced().map(greatest).max().unwrap_or(0), ideal_ns, measured_ns)
-        };
-        let all = over(|rank| rank.useful_ns, |rank| rank.busiest_thread_ns);
-        let mpi = traced().any(|rank| rank.threads > 1).then(|| {
-            over(|rank| u128::from(rank.outside_mpi_ns) * u128::from(rank.threads), |rank| rank.outside_mpi_ns)
-        });
-        let openmp = mpi.map(|mpi| OpenMpEfficiency {
-            parallel: ratio(all.parallel, mpi.parallel),
-            load_balance: ratio(all.load_balance, mpi.load_balance),
-            communication: ratio(all.communication, mpi.communication),
-        });
-        let MpiEfficiency { parallel, load_balance, communication, serialisation, transfer } = all;
-        Self { parallel, load_balance, communication, serialisation, transfer, mpi, openmp }
+    pub(crate) const UNKNOWN: Self = Self::without_branches(MpiEfficiency {
+        parallel: 0.0,
+        load_balance: 0.0,
+        communication: 0.0,
+        serialisation: 0.0,
+        transfer: 0.0,
+    });
+
+    const fn without_branches(factors: MpiEfficiency) -> Self {
+        let MpiEfficiency { parallel, load_balance, communication, serialisation, transfer } = factors;
+        Self {
+            parallel,
+            load_balance,
+            communication,
+            serialisation,
+            transfer,
+            mpi: None,
+            openmp: None,
+            threads: None,
+            offload: None,
+            device: None,
+        }
     }
 
-    /// One sentence on what limits the run. There is no `startup_share` once the start-up is excluded.
-    pub(crate) fn verdict(&self, startup_share: Option<f64>, has_mpi: bool) -> String {
-        let percent = |share: f64| format!("{:.0}%", 100.0 * share);
-        if self.parallel >= GOOD {
-            return format!("Little limits this run: {} of its time is useful computation.", percent(self.parallel));
-        }
-        if let Some(startup_share) = startup_share.filter(|&share| share > (1.0 - self.parallel) / 2.0) {
-            return format!(
-                "Start-up limits this run most: MPI_Init and MPI_Finalize take {}, so exclude them to judge the rest.",
-                percent(startup_share)
-            );
-        }
-        let Self { load_balance, serialisation, transfer, .. } = *self;
-        let [load_balance, serialisation, transfer] = self
-            .mpi
-            .map_or([load_balance, serialisation, transfer], |mpi| [mpi.load_balance, mpi.serialisation, mpi.transfer]);
-        let threads = self.openmp.map_or(1.0, |openmp| openmp.parallel);
-        let worst = load_balance.min(serialisation).min(transfer).min(threads);
-        let (kept, lost) = (percent(worst), percent(1.0 - worst));
-        if worst == threads {
-            format!("The threads limit this run most: outside MPI they are idle or synchronising {lost} of the time.")
-        } else if worst == load_balance {
-            format!("Load imbalance limits this run most: the average rank computes {kept} as long as the busiest.")
-        } else if !has_mpi {
-            format!(
-                "This run has no MPI calls, and is idle or untraced for {} of its time.",
-                percent(1.0 - self.parallel)
-            )
-        } else if worst == transfer {
-            format!("The network and the MPI library limit this run most: ideal ones would save {lost} of its time.")
-        } else {
-            format!(
-                "Serialisation limits this run most: even on an ideal network, the busiest rank would wait {lost} of \
-                 the time."
-            )
+    /// The five factors of a run in which all time outside MPI could be useful.
+    pub(crate) fn as_mpi(&self) -> MpiEfficiency {
+        let Self { parallel, load_balance, communication, serialisation, transfer, .. } = *self;
+        MpiEfficiency { parallel, load_balance, communication, serialisation, transfer }
+    }
+
+    /// The five factors alone, from the useful time of each thread.
+    pub(crate) fn of_useful(useful: impl Iterator<Item = f64> + Clone, ideal_ns: u64, runtime_ns: u64) -> Self {
+        Self::without_branches(MpiEfficiency::new(useful, ideal_ns, runtime_ns))
+    }
+
+    pub(crate) fn of_run(definitions: &Definitions, run: &Run, devices: &[DeviceTime], ideal_ns: u64) -> Self {
+        let all = Self::of_useful(run.counted().map(|thread| thread.useful_ns() as f64), ideal_ns, run.measured_ns());
+        let ranks = MpiEfficiency::of_ranks(definitions, run, ideal_ns);
+        let mut threads_by_rank =
+            definitions.processes.iter().map(|process| run.of(process).iter().filter(|it| it.is_counted).count());
+        let has_threads = threads_by_rank.any(|threads| threads > 1);
+        let has_kernels = devices.iter().any(|device| device.kernel_ns > 0);
+        let outside_mpi = ratio(all.parallel, ranks.parallel).min(1.0);
+        Self {
+            mpi: (run.communicates && (has_threads || has_kernels)).then_some(ranks),
+            openmp: has_threads.then(|| OpenMpEfficiency {
+                parallel: outside_mpi,
+                load_balance: ratio(all.load_balance, ranks.load_balance),
+                communication: ratio(all.communication, ranks.communication),
+            }),
+            threads: has_threads.then(|| ThreadEfficiency::new(run)),
+            offload: has_kernels.then_some(outside_mpi),
+            device: has_kernels.then(|| DeviceEfficiency::new(devices, run.measured_ns())),
+            ..all
         }
     }
+
 }

@@ -1,12 +1,12 @@
-//! The operations that a rank is compiled to, and their packed form.
+//! The operations that a location is compiled to, and their packed form.
 
-use tracekit_core::{CollectiveOp, Root};
+use tracekit_core::spool::{Fields, Record, optional_id, word_of};
+use tracekit_core::{CollectiveOp, CommId, RegionId};
 
 /// One operation. Each follows a burst of computation, which is packed with it.
 ///
-/// A message is known by the ordinal that its receive has on the receiving rank, and a rank's part in a
-/// communicator by its seat. Until the program is linked, a send's `id` is its own ordinal, and `seat` is the
-/// communicator.
+/// A `peer` is a location. A message is known by the ordinal that its receive has there; until the program is linked,
+/// a send's `id` is its own ordinal. The last three operations occur in drafts alone.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Op {
     /// Nothing but the burst.
@@ -22,7 +22,7 @@ pub(crate) enum Op {
         blocking: bool,
         rendezvous: bool,
     },
-    /// Waits for a message, after posting the receive if `posts`.
+    /// Waits for a message, after posting the receive if `posts`. The peer is the master of the sending rank.
     Receive {
         peer: u32,
         id: u64,
@@ -32,24 +32,107 @@ pub(crate) enum Op {
     Unpaired {
         peer: u32,
     },
-    Collective {
-        seat: u32,
-        part: Part,
-    },
-    /// Waits for the seat's `nth` collective. `guessed` if the trace does not say that this call completed it.
+    Collective(Seat),
+    /// Waits for a non-blocking collective. `guessed` if the trace does not say that this call completed it.
     AwaitCollective {
-        seat: u32,
-        nth: u64,
+        meeting: u64,
+        communicator: CommId,
         guessed: bool,
+    },
+    /// Lets the peer get past its [`Op::AwaitSignal`] with this id, at no cost.
+    Signal {
+        peer: u32,
+        id: u64,
+    },
+    AwaitSignal {
+        peer: u32,
+        id: u64,
+    },
+    /// Ties a measured time to the simulated clock.
+    Anchor {
+        edge: Edge,
+        time: u64,
+    },
+    /// Becomes an [`Op::Collective`].
+    Join {
+        series: Series,
+        ordinal: u64,
+    },
+    /// Becomes an [`Op::AwaitCollective`].
+    Complete {
+        ordinal: u64,
+        guessed: bool,
+    },
+    /// Adds `extra_ns` of computation, and multiplies the bursts that follow by `factor`.
+    Pace {
+        factor: f64,
+        extra_ns: u64,
     },
 }
 
-/// What a rank brings to a collective.
+/// Where an anchor lies.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Edge {
+    /// A replayed call begins. Communication outside any call has no region.
+    CallBegin(Option<RegionId>),
+    CallEnd,
+    BetweenCalls,
+}
+
+impl Edge {
+    #[inline]
+    pub fn to_word(self) -> u64 {
+        match self {
+            Self::BetweenCalls => 0,
+            Self::CallEnd => 1,
+            Self::CallBegin(region) => 2 + word_of(region.map(|region| region.0)),
+        }
+    }
+
+    #[inline]
+    pub fn from_word(word: u64) -> Self {
+        match word {
+            0 => Self::BetweenCalls,
+            1 => Self::CallEnd,
+            _ => Self::CallBegin(optional_id(word - 2).map(RegionId)),
+        }
+    }
+}
+
+/// What the ordinal of an [`Op::Join`] counts.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Series {
+    Communicator,
+    Window,
+    /// The barrier that ends `MPI_Init`, which has no ordinal.
+    Init,
+}
+
+impl Series {
+    const ALL: [Self; 3] = [Self::Communicator, Self::Window, Self::Init];
+}
+
+/// A location's place in one instance of a collective.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Seat {
+    /// Names the instance. It is below 2^62.
+    pub meeting: u64,
+    pub communicator: CommId,
+    /// How many members come, and how many of them precede this one in the communicator.
+    pub attendance: u32,
+    pub position: u32,
+    pub part: Part,
+}
+
+/// What a member brings to a collective.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Part {
     pub operation: CollectiveOp,
     pub blocking: bool,
-    pub root: Root,
+    /// Whether the real run must have waited for every member here.
+    pub certain: bool,
+    /// A location.
+    pub root: Option<u32>,
     pub sent: u64,
     pub received: u64,
 }
@@ -62,17 +145,56 @@ impl Part {
 
     /// Whether it is replayed as messages to the root.
     pub fn is_blocking_reduce(&self) -> bool {
-        self.blocking && self.operation == CollectiveOp::Reduce && self.root != Root::None
-    }
-
-    /// Whether no member of a real run can return before all have entered.
-    pub fn synchronises(&self) -> bool {
-        use CollectiveOp::{Allgather, Allreduce, Alltoall, Barrier, ReduceScatterBlock};
-        self.blocking && matches!(self.operation, Barrier | Allreduce | Allgather | Alltoall | ReduceScatterBlock)
+        self.blocking && self.operation == CollectiveOp::Reduce && self.root.is_some()
     }
 }
 
-// The first word holds the kind (4 bits), flags (4), a rank or an operation (24), and the burst (32).
+const BLOCKING: u32 = 1 << 8;
+const CERTAIN: u32 = 1 << 9;
+
+impl Seat {
+    #[inline]
+    fn to_words(self) -> (u32, [u64; 5]) {
+        let Part { operation, blocking, certain, root, sent, received } = self.part;
+        let small = operation as u32 | (u32::from(blocking) * BLOCKING) | (u32::from(certain) * CERTAIN);
+        let communicator_and_root = u64::from(self.communicator.0) | word_of(root) << 32;
+        let attendance_and_position = u64::from(self.attendance) | u64::from(self.position) << 32;
+        (small, [self.meeting, communicator_and_root, attendance_and_position, sent, received])
+    }
+
+    #[inline]
+    fn from_words(small: u32, words: [u64; 5]) -> Self {
+        let [meeting, communicator_and_root, attendance_and_position, sent, received] = words;
+        Self {
+            meeting,
+            communicator: CommId(communicator_and_root as u32),
+            attendance: attendance_and_position as u32,
+            position: (attendance_and_position >> 32) as u32,
+            part: Part {
+                operation: CollectiveOp::ALL[usize::from(small as u8)],
+                blocking: small & BLOCKING != 0,
+                certain: small & CERTAIN != 0,
+                root: optional_id(communicator_and_root >> 32),
+                sent,
+                received,
+            },
+        }
+    }
+}
+
+impl Record for Seat {
+    fn pack(&self, packed: &mut Vec<u64>) {
+        let (small, words) = self.to_words();
+        Fields { key: 0, kind: 0, small, words }.write(packed);
+    }
+
+    fn unpack(record: &[u64]) -> Self {
+        let Fields { small, words, .. } = Fields::read(record);
+        Self::from_words(small, words)
+    }
+}
+
+// The first word holds the kind (4 bits), flags (4), a small number such as a peer (24), and the burst (32).
 const COMPUTE: u64 = 0;
 const POST: u64 = 1;
 const SEND: u64 = 2;
@@ -80,73 +202,81 @@ const RECEIVE: u64 = 3;
 const UNPAIRED: u64 = 4;
 const COLLECTIVE: u64 = 5;
 const AWAIT_COLLECTIVE: u64 = 6;
+const SIGNAL: u64 = 7;
+const AWAIT_SIGNAL: u64 = 8;
+const ANCHOR: u64 = 9;
+const JOIN: u64 = 10;
+const COMPLETE: u64 = 11;
+const PACE: u64 = 12;
+const KIND_MASK: u64 = 15;
+const FIRST_FLAG: u64 = 1 << 4;
+const SECOND_FLAG: u64 = 1 << 5;
 
-const _: () = assert!(tracekit_core::limits::LOCATIONS < 1 << 24);
-
-const NO_ROOT: u32 = u32::MAX;
-const ROOT_ELSEWHERE: u32 = u32::MAX - 1;
+const _: () = assert!(tracekit_core::limits::LOCATIONS < 1 << 22);
 
 impl Op {
-    /// Whether the operation can take simulated time. Linking keeps the number and order of these.
-    #[inline(always)]
-    pub fn is_step(&self) -> bool {
-        !matches!(self, Self::Compute | Self::Post { .. })
-    }
-
     #[inline(always)]
     pub fn pack(self, burst: u64, words: &mut Vec<u64>) {
         let short_burst = u32::try_from(burst).unwrap_or(0);
-        if self == Self::Compute || u64::from(short_burst) != burst {
+        if matches!(self, Self::Compute) || u64::from(short_burst) != burst {
             words.extend_from_slice(&[COMPUTE, burst]);
         }
-        let head = |kind: u64, [first, second]: [bool; 2], small: u32| {
-            kind | u64::from(first) << 4 | u64::from(second) << 5 | u64::from(small) << 8 | u64::from(short_burst) << 32
-        };
+        let head = |kind: u64, small: u32| kind | u64::from(small) << 8 | u64::from(short_burst) << 32;
+        let first = |is_set: bool| u64::from(is_set) * FIRST_FLAG;
+        let second = |is_set: bool| u64::from(is_set) * SECOND_FLAG;
         match self {
             Self::Compute => {}
-            Self::Post { id } => words.extend_from_slice(&[head(POST, [false; 2], 0), id]),
+            Self::Post { id } => words.extend_from_slice(&[head(POST, 0), id]),
             Self::Send { peer, id, bytes, blocking, rendezvous } => {
-                words.extend_from_slice(&[head(SEND, [blocking, rendezvous], peer), id, bytes]);
+                words.extend_from_slice(&[head(SEND, peer) | first(blocking) | second(rendezvous), id, bytes]);
             }
-            Self::Receive { peer, id, posts } => words.extend_from_slice(&[head(RECEIVE, [posts, false], peer), id]),
-            Self::Unpaired { peer } => words.extend_from_slice(&[head(UNPAIRED, [false; 2], peer), 0]),
-            Self::Collective { seat, part: Part { operation, blocking, root, sent, received } } => {
-                let root = match root {
-                    Root::None => NO_ROOT,
-                    Root::Elsewhere => ROOT_ELSEWHERE,
-                    Root::Rank(rank) => rank,
-                };
-                let head = head(COLLECTIVE, [blocking, false], operation as u32);
-                words.extend_from_slice(&[head, u64::from(seat) | u64::from(root) << 32, sent, received]);
+            Self::Receive { peer, id, posts } => words.extend_from_slice(&[head(RECEIVE, peer) | first(posts), id]),
+            Self::Unpaired { peer } => words.extend_from_slice(&[head(UNPAIRED, peer), 0]),
+            Self::Collective(seat) => {
+                let (small, rest) = seat.to_words();
+                words.push(head(COLLECTIVE, small));
+                words.extend_from_slice(&rest);
             }
-            Self::AwaitCollective { seat, nth, guessed } => {
-                words.extend_from_slice(&[head(AWAIT_COLLECTIVE, [guessed, false], 0), seat.into(), nth]);
+            Self::AwaitCollective { meeting, communicator, guessed } => {
+                words.extend_from_slice(&[head(AWAIT_COLLECTIVE, 0) | first(guessed), meeting, communicator.0.into()]);
             }
+            Self::Signal { peer, id } => words.extend_from_slice(&[head(SIGNAL, peer), id]),
+            Self::AwaitSignal { peer, id } => words.extend_from_slice(&[head(AWAIT_SIGNAL, peer), id]),
+            Self::Anchor { edge, time } => words.extend_from_slice(&[head(ANCHOR, 0), time, edge.to_word()]),
+            Self::Join { series, ordinal } => words.extend_from_slice(&[head(JOIN, series as u32), ordinal]),
+            Self::Complete { ordinal, guessed } => {
+                words.extend_from_slice(&[head(COMPLETE, 0) | first(guessed), ordinal]);
+            }
+            Self::Pace { factor, extra_ns } => words.extend_from_slice(&[head(PACE, 0), factor.to_bits(), extra_ns]),
         }
     }
 
     /// Reads the burst and the operation at `*at`, and moves past them. `None` at the end of `words`.
     #[inline(always)]
     pub fn unpack(words: &[u64], at: &mut usize) -> Option<(u64, Self)> {
-        let words = &words[*at..];
-        let &[head, operand] = words.first_chunk()?;
-        let (first, second, small) = (head & 1 << 4 != 0, head & 1 << 5 != 0, head as u32 >> 8);
-        let (length, op) = match head & 15 {
+        let (&[head, operand], rest) = words[*at..].split_first_chunk()?;
+        let first = head & FIRST_FLAG != 0;
+        let second = head & SECOND_FLAG != 0;
+        let small = head as u32 >> 8;
+        let (length, op) = match head & KIND_MASK {
             POST => (2, Self::Post { id: operand }),
-            SEND => (3, Self::Send { peer: small, id: operand, bytes: words[2], blocking: first, rendezvous: second }),
+            SEND => {
+                let &bytes = rest.first()?;
+                (3, Self::Send { peer: small, id: operand, bytes, blocking: first, rendezvous: second })
+            }
             RECEIVE => (2, Self::Receive { peer: small, id: operand, posts: first }),
             UNPAIRED => (2, Self::Unpaired { peer: small }),
-            COLLECTIVE => {
-                let root = match (operand >> 32) as u32 {
-                    NO_ROOT => Root::None,
-                    ROOT_ELSEWHERE => Root::Elsewhere,
-                    rank => Root::Rank(rank),
-                };
-                let operation = CollectiveOp::ALL[small as usize];
-                let part = Part { operation, blocking: first, root, sent: words[2], received: words[3] };
-                (4, Self::Collective { seat: operand as u32, part })
+            COLLECTIVE => (6, Self::Collective(Seat::from_words(small, *words[*at + 1..].first_chunk()?))),
+            AWAIT_COLLECTIVE => {
+                let communicator = CommId(*rest.first()? as u32);
+                (3, Self::AwaitCollective { meeting: operand, communicator, guessed: first })
             }
-            AWAIT_COLLECTIVE => (3, Self::AwaitCollective { seat: operand as u32, nth: words[2], guessed: first }),
+            SIGNAL => (2, Self::Signal { peer: small, id: operand }),
+            AWAIT_SIGNAL => (2, Self::AwaitSignal { peer: small, id: operand }),
+            ANCHOR => (3, Self::Anchor { edge: Edge::from_word(*rest.first()?), time: operand }),
+            JOIN => (2, Self::Join { series: Series::ALL[small as usize], ordinal: operand }),
+            COMPLETE => (2, Self::Complete { ordinal: operand, guessed: first }),
+            PACE => (3, Self::Pace { factor: f64::from_bits(operand), extra_ns: *rest.first()? }),
             _ => {
                 *at += 2;
                 return Some((operand, Self::Compute));

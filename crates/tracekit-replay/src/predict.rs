@@ -1,78 +1,79 @@
 //! The predicted trace: the measured events at simulated times.
 //!
-//! A rank's schedule gives each replayed call its new bounds. Events inside a call are spread over it in proportion,
-//! and those between calls keep their distances. The rank's other threads follow the master thread's clock.
+//! The simulator logs when each location passes its anchors: the bounds of calls and of waits, and the changes of
+//! pace. Events between two anchors are spread over the new distance in proportion. A location that is not replayed,
+//! such as a sensor, follows its master's clock.
 
 use std::sync::Arc;
 
 use tracekit_core::observer::Observer;
-use tracekit_core::spool::raw::{self, Reader, Sorted, Spool};
+use tracekit_core::spool::{Fields, Reader, Record, Sorted, Spool};
 use tracekit_core::{
-    Batch, Cursor, Definitions, Event, EventKind, Events, Findings, LocationId, Result, Source, Timeline,
+    Activity, Batch, Cursor, Definitions, Event, EventKind, Events, Findings, LocationId, Result, Source, Timeline,
+    state,
 };
 
-use crate::compile::{for_each_call, is_call_by_itself, replayed_call};
+use crate::compile::{Compiled, is_call_by_itself, is_replayed};
+use crate::measure::is_pause;
+use crate::network::Machine;
+use crate::op::Edge;
+use crate::results::rank_ends;
+use crate::simulate::{Outcome, simulate};
 
-/// A call's measured and simulated bounds. Simulated times count from the start of the timeline.
+/// A measured time, and the simulated clock there, which counts from the run's origin.
 #[derive(Clone, Copy)]
-struct Slot {
-    begin: u64,
-    end: u64,
-    new_begin: f64,
-    new_end: f64,
+pub(crate) struct Anchor {
+    pub edge: Edge,
+    pub time: u64,
+    pub clock: f64,
 }
 
-impl Slot {
-    /// Stands for the call before the first.
-    fn origin(definitions: &Definitions) -> Self {
-        Self { begin: definitions.start_ns, end: definitions.start_ns, new_begin: 0.0, new_end: 0.0 }
+/// Clocks are not negative, so their bits sort as they do.
+impl Record for Anchor {
+    #[inline]
+    fn pack(&self, words: &mut Vec<u64>) {
+        Fields { key: self.clock.to_bits(), kind: 0, small: self.edge.to_word() as u32, words: [self.time] }.write(words);
     }
 
-    fn inside(&self, time: u64) -> f64 {
-        let share = float(time.saturating_sub(self.begin)) / float((self.end - self.begin).max(1));
-        self.new_begin + share * (self.new_end - self.new_begin)
-    }
-
-    fn after(&self, time: u64, burst_scale: f64) -> f64 {
-        self.new_end + float(time.saturating_sub(self.end)) * burst_scale
+    #[inline]
+    fn unpack(record: &[u64]) -> Self {
+        let Fields { key, small, words: [time], .. } = Fields::read(record);
+        Self { edge: Edge::from_word(small.into()), time, clock: f64::from_bits(key) }
     }
 }
 
-/// Times fit in 62 bits, and the signed conversion is one instruction.
-#[inline(always)]
-fn float(time: u64) -> f64 {
-    time as i64 as f64
-}
-
-/// Each rank's calls, packed.
-pub(crate) fn calls(timeline: &Timeline) -> Result<Sorted> {
-    let definitions = timeline.definitions();
-    let calls = Spool::new(timeline.context(), definitions.processes.len());
-    timeline.map_tasks("scheduling", |task| {
-        let mut writer = calls.writer(task.order());
-        let has_master = |&rank: &u32| task.locations.contains(&definitions.processes[rank as usize].master().0);
-        for rank in task.ranks.clone().filter(has_master) {
-            for_each_call(timeline, rank, |call, steps| writer.push(rank as usize, &call.pack(steps)))?;
-        }
-        writer.finish()
-    })?;
-    calls.finish()
-}
-
-/// When each call of a simulated run begins and ends.
+/// When everything happens in a simulated run.
 pub struct Schedule {
-    /// By rank, as [`calls`] gives them.
-    pub(crate) calls: Sorted,
-    /// The simulator's log.
-    pub(crate) steps: Sorted,
-    pub(crate) burst_scale: f64,
-    pub(crate) end_ns: u64,
+    /// By location.
+    anchors: Sorted<Anchor>,
+    burst_scale: f64,
+    origin_ns: u64,
+    /// By rank.
+    ends_ns: Vec<u64>,
 }
 
 impl Schedule {
+    /// The tapes must have anchors.
+    pub(crate) fn simulate(timeline: &Timeline, compiled: &Compiled, machine: &Machine<'_>) -> Result<(Outcome, Self)> {
+        let definitions = timeline.definitions();
+        let anchors = Spool::new(timeline.context(), definitions.locations.len());
+        let mut log = anchors.writer(0);
+        timeline.context().progress().begin("replaying", 1);
+        let outcome = simulate(timeline, compiled, machine, Some(&mut log))?;
+        log.finish()?;
+        let schedule = Self {
+            anchors: anchors.finish()?,
+            burst_scale: machine.burst_scale,
+            origin_ns: compiled.run.origin_ns,
+            ends_ns: rank_ends(definitions, &compiled.run, &outcome)?,
+        };
+        Ok((outcome, schedule))
+    }
+
     pub(crate) fn retime(self, measured: Timeline) -> Timeline {
-        let (mut definitions, context) = (measured.definitions().clone(), measured.context().clone());
-        definitions.end_ns = Some(self.end_ns);
+        let context = measured.context().clone();
+        let mut definitions = measured.definitions().clone();
+        definitions.end_ns = Some(self.ends_ns.iter().copied().fold(self.origin_ns, u64::max));
         Timeline::new(Predicted { measured, definitions, schedule: self }, &context)
     }
 
@@ -88,11 +89,19 @@ impl Schedule {
     }
 
     fn clock(&self, definitions: &Definitions, location: LocationId) -> Clock {
-        let location = &definitions.locations[location.index()];
-        let [calls, steps] = [&self.calls, &self.steps].map(|by_rank| by_rank.reader(location.rank as usize));
-        let (is_master, slot, burst_scale, end_ns) =
-            (location.thread == 0, Slot::origin(definitions), self.burst_scale, self.end_ns);
-        Clock { is_master, calls, steps, burst_scale, end_ns, slot, depth: 0, latest: 0.0 }
+        let rank = definitions.rank_of(location) as usize;
+        let is_replayed = !self.anchors.is_empty(location.index());
+        let source = if is_replayed { location } else { definitions.processes[rank].master() };
+        Clock {
+            is_replayed,
+            anchors: self.anchors.reader(source.index()),
+            burst_scale: self.burst_scale,
+            origin_ns: self.origin_ns,
+            end_ns: self.ends_ns[rank],
+            passed: Anchor { edge: Edge::BetweenCalls, time: self.origin_ns, clock: 0.0 },
+            depth: 0,
+            latest: 0.0,
+        }
     }
 }
 
@@ -185,13 +194,14 @@ impl Cursor for Retimed {
 
 /// Maps one location's times.
 struct Clock {
-    is_master: bool,
-    calls: Reader,
-    steps: Reader,
+    is_replayed: bool,
+    anchors: Reader<Anchor>,
     burst_scale: f64,
+    origin_ns: u64,
+    /// Of the rank.
     end_ns: u64,
-    /// The latest call to have begun.
-    slot: Slot,
+    /// The latest anchor.
+    passed: Anchor,
     /// How many replayed calls are open.
     depth: u32,
     latest: f64,
@@ -200,48 +210,80 @@ struct Clock {
 impl Clock {
     #[inline(always)]
     fn time_of(&mut self, event: &Event<'_>, definitions: &Definitions) -> Result<u64> {
-        let time = if self.is_master { self.on_master(event, definitions)? } else { self.on_other(event.time)? };
-        if time > self.latest {
-            self.latest = time;
+        let clock = if self.is_replayed {
+            self.on_replayed(event, definitions)?
+        } else {
+            self.pass_while(|next| next.time < event.time)?;
+            self.between_anchors(event.time)?
+        };
+        if clock > self.latest {
+            self.latest = clock;
         }
-        // Trailing states and other threads may outlast every master thread, which the run's end is taken from.
-        Ok((definitions.start_ns + (self.latest + 0.5) as i64 as u64).min(self.end_ns))
-    }
-
-    /// Moves on to the rank's next call, if it has one.
-    #[inline]
-    fn next_slot(&mut self) -> Result<()> {
-        let Some(&[begin, header, end]) = self.calls.next_record()? else { return Ok(()) };
-        let new_begin = self.slot.after(begin, self.burst_scale);
-        self.slot = Slot { begin, end, new_begin, new_end: new_begin };
-        for _ in 0..raw::small(header) {
-            self.slot.new_end =
-                self.steps.next_record()?.map_or(new_begin, |end| f64::from_bits(end[0]).max(new_begin));
-        }
-        Ok(())
+        // Trailing states and idle threads may outlast the rank's work.
+        Ok(self.origin_ns.saturating_add((self.latest + 0.5) as u64).min(self.end_ns))
     }
 
     /// Counts calls, because their measured times may be equal.
     #[inline(always)]
-    fn on_master(&mut self, event: &Event<'_>, definitions: &Definitions) -> Result<f64> {
-        let is_replayed = |region| replayed_call(definitions, region).is_some();
-        let enters = matches!(event.kind, EventKind::Enter(region) if is_replayed(region));
+    fn on_replayed(&mut self, event: &Event<'_>, definitions: &Definitions) -> Result<f64> {
+        let enters = matches!(event.kind, EventKind::Enter(region) if is_replayed(definitions.role(region)));
+        let leaves = matches!(event.kind, EventKind::Leave(region) if is_replayed(definitions.role(region)));
         if self.depth == 0 {
             if !enters && !is_call_by_itself(&event.kind) {
-                return Ok(self.slot.after(event.time, self.burst_scale));
+                let is_after_wait = follows_waits(&event.kind, definitions);
+                let is_past = |next: &Anchor| next.time < event.time || next.time == event.time && is_after_wait;
+                self.pass_while(|next| next.edge == Edge::BetweenCalls && is_past(next))?;
+                return self.between_anchors(event.time);
             }
-            self.next_slot()?;
+            self.pass_while(|next| next.edge == Edge::BetweenCalls)?;
+            self.pass()?;
         }
-        let leaves = matches!(event.kind, EventKind::Leave(region) if is_replayed(region));
         self.depth = self.depth + u32::from(enters) - u32::from(leaves);
-        let is_over = (leaves && self.depth == 0) || matches!(event.kind, EventKind::Receive(_));
-        Ok(if is_over { self.slot.new_end } else { self.slot.inside(event.time) })
+        let call_begin = self.passed.clock;
+        if self.depth == 0 {
+            self.pass()?;
+            let is_at_end = leaves || matches!(event.kind, EventKind::Receive(_));
+            return Ok(if is_at_end { self.passed.clock } else { call_begin });
+        }
+        match self.anchors.peek()? {
+            Some(call_end) if matches!(event.kind, EventKind::Receive(_)) => Ok(call_end.clock),
+            _ => self.between_anchors(event.time),
+        }
     }
 
-    fn on_other(&mut self, time: u64) -> Result<f64> {
-        while self.calls.peek()?.is_some_and(|next| next[0] < time) {
-            self.next_slot()?;
+    #[inline(always)]
+    fn pass(&mut self) -> Result<()> {
+        self.passed = self.anchors.next_record()?.unwrap_or(self.passed);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn pass_while(&mut self, is_past: impl Fn(&Anchor) -> bool) -> Result<()> {
+        while self.anchors.peek()?.is_some_and(|next| is_past(&next)) {
+            self.pass()?;
         }
-        Ok(if time < self.slot.end { self.slot.inside(time) } else { self.slot.after(time, self.burst_scale) })
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn between_anchors(&mut self, time: u64) -> Result<f64> {
+        let passed = self.passed;
+        let elapsed = time.saturating_sub(passed.time) as f64;
+        let scale = match self.anchors.peek()? {
+            Some(next) => (next.clock - passed.clock) / next.time.saturating_sub(passed.time).max(1) as f64,
+            None => self.burst_scale,
+        };
+        Ok(passed.clock + elapsed * scale)
+    }
+}
+
+/// Whether the event comes after a wait of the same instant, which a replay may make longer. The end of work does not.
+#[inline(always)]
+fn follows_waits(kind: &EventKind<'_>, definitions: &Definitions) -> bool {
+    match *kind {
+        EventKind::Enter(region) => !is_pause(Activity::Computing.entering(definitions.role(region))),
+        EventKind::Leave(region) => is_pause(Activity::Computing.entering(definitions.role(region))),
+        EventKind::State(state) => state == Some(state::RUNNING),
+        _ => false,
     }
 }

@@ -1,31 +1,34 @@
-//! A compiled trace, and the results of replaying it.
+//! A compiled trace, to be replayed on any network.
 
-use serde::Serialize;
-use tracekit_core::matcher::Ends;
-use tracekit_core::observer::Observer;
-use tracekit_core::select::Selection;
-use tracekit_core::spool::raw::{Sorted, Spool};
-use tracekit_core::{Code, Detail, Error, Finding, Findings, Position, Result, Task, Timeline, limits, ordered};
+use std::sync::OnceLock;
 
-use crate::compile::{Compiled, Compiler, Survey, compile};
+use tracekit_core::devices::DeviceTime;
+use tracekit_core::select::{self, Selection};
+use tracekit_core::{Code, Detail, ErrorKind, Findings, Position, Result, Timeline, ordered};
+
+use crate::compile::{Compiled, Settings, compile};
+use crate::measure::by_region;
 use crate::network::Machine;
 use crate::predict::Schedule;
+use crate::results::{Measured, Simulated, device_times, runtime_ns};
 use crate::simulate::{Outcome, simulate};
-use crate::{Efficiency, Network, predict, startup};
+use crate::what_if::{Change, Paces};
+use crate::{DETAIL, Network, RegionEfficiency, Replay};
 
-/// Roughly what a simulation holds for each rank, beside a block of its tape.
-const BYTES_PER_RANK: usize = 512;
+/// Roughly what a simulation holds for each location, beside a block of its tape.
+const BYTES_PER_LOCATION: usize = 512;
 
 /// How a trace is prepared for replay, whatever the network.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct ReplayOptions {
     eager_limit: u64,
     exclude_startup: bool,
+    by_region: bool,
 }
 
 impl Default for ReplayOptions {
     fn default() -> Self {
-        Self { eager_limit: Self::DEFAULT_EAGER_LIMIT, exclude_startup: false }
+        Self { eager_limit: Self::DEFAULT_EAGER_LIMIT, exclude_startup: false, by_region: false }
     }
 }
 
@@ -44,44 +47,12 @@ impl ReplayOptions {
     pub fn exclude_startup(self, exclude: bool) -> Self {
         Self { exclude_startup: exclude, ..self }
     }
-}
 
-/// The result of replaying a trace on one network.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Replay {
-    /// How long the traced run took.
-    pub measured_ns: u64,
-    /// How long it takes on this network.
-    pub simulated_ns: u64,
-    /// How long it takes on the ideal network.
-    pub ideal_ns: u64,
-    /// How many CPU threads the efficiencies are taken over.
-    pub threads: u64,
-    /// The measured useful time of all those threads together.
-    pub useful_ns: u64,
-    /// The share of the measured time that the average rank spends in `MPI_Init` and `MPI_Finalize`, from 0 to 1.
-    pub startup_share: f64,
-    /// The efficiencies of the measured run. They come from the ideal network, whichever one was replayed.
-    pub efficiency: Efficiency,
-    /// One sentence on what limits the measured run. Its wording may change.
-    pub verdict: String,
-    /// Each selected rank.
-    pub ranks: Vec<RankReplay>,
-    /// What was irregular in the trace, and what the replay had to assume.
-    pub findings: Vec<Finding>,
-}
-
-/// One rank's master thread in a [`Replay`].
-#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct RankReplay {
-    /// The world rank.
-    pub rank: u32,
-    /// Its measured useful time.
-    pub useful_ns: u64,
-    /// When it ends in the simulation, from the trace's zero.
-    pub end_ns: u64,
+    /// Also gives the efficiencies inside each region, which reads the trace once more.
+    #[must_use]
+    pub fn by_region(self, by_region: bool) -> Self {
+        Self { by_region, ..self }
+    }
 }
 
 /// A trace that has been read, and can be replayed any number of times.
@@ -89,44 +60,71 @@ pub struct Program {
     timeline: Timeline,
     /// What of the caller's timeline is replayed.
     selection: Selection,
+    eager_limit: u64,
+    unchanged: Variant,
+    devices: Vec<DeviceTime>,
+    regions: Option<Vec<RegionEfficiency>>,
+}
+
+/// The tapes of the program with some changes.
+struct Variant {
+    changes: Vec<Change>,
     compiled: Compiled,
-    ideal: Outcome,
+    /// What was found about the changes.
+    findings: Findings,
+    ideal: OnceLock<Outcome>,
+}
+
+impl Variant {
+    fn new(timeline: &Timeline, changes: &[Change], eager_limit: u64, keeps_anchors: bool) -> Result<Self> {
+        let paces = if changes.is_empty() { None } else { Some(Paces::find(timeline, changes)?) };
+        Ok(Self {
+            changes: changes.to_vec(),
+            compiled: compile(timeline, Settings { eager_limit, keeps_anchors, paces: paces.as_ref() })?,
+            findings: paces.map(|paces| paces.findings).unwrap_or_default(),
+            ideal: OnceLock::new(),
+        })
+    }
 }
 
 impl Program {
-    /// Reads a timeline of [`Detail::COMMUNICATION`] or more, and replays it on the ideal network. A deadlock, which
-    /// does not depend on the network, is reported here.
+    /// Reads a timeline of [`DETAIL`] or more, and replays it on the ideal network. A deadlock, which does not depend
+    /// on the network, is reported here.
     pub fn compile(timeline: &Timeline, options: &ReplayOptions) -> Result<Self> {
-        let cut = timeline.definitions().start_ns > 0;
-        let selection =
-            if options.exclude_startup { startup::without_startup(timeline)? } else { Selection::default() };
-        let timeline = select(timeline, &selection)?;
-        let compiled = compile(&timeline, options.eager_limit, cut)?;
+        let program = Self::read(timeline, options)?;
         timeline.context().progress().begin("replaying", 1);
-        let ideal = simulate(&timeline, &compiled, &Machine::new(&Network::ideal(), compiled.times.len())?, None)?;
-        Ok(Self { timeline, selection, compiled, ideal })
+        program.ideal(&program.unchanged)?;
+        Ok(program)
+    }
+
+    /// As [`Program::compile`], but leaves the ideal network to run beside the first others.
+    pub fn read(timeline: &Timeline, options: &ReplayOptions) -> Result<Self> {
+        let must_exclude = options.exclude_startup && !timeline.definitions().excludes_startup;
+        let selection = if must_exclude { select::without_startup(timeline)? } else { Selection::default() };
+        let timeline = apply(&selection, timeline, DETAIL)?;
+        let unchanged = Variant::new(&timeline, &[], options.eager_limit, false)?;
+        let run = &unchanged.compiled.run;
+        let devices = device_times(&timeline, run)?;
+        let regions = options.by_region.then(|| by_region(&timeline, run)).transpose()?;
+        Ok(Self { timeline, selection, eager_limit: options.eager_limit, unchanged, devices, regions })
     }
 
     pub fn replay(&self, network: &Network) -> Result<Replay> {
-        let machine = self.place(network)?;
-        if network.is_ideal() {
-            self.summarise(&self.ideal)
-        } else {
-            self.summarise(&simulate(&self.timeline, &self.compiled, &machine, None)?)
-        }
+        Ok(self.sweep(std::slice::from_ref(network))?.swap_remove(0))
     }
 
-    /// Replays on each network, on as many at once as the memory budget allows.
+    /// Replays on each network, on as many at once as the memory budget allows. Neighbours that make the same changes
+    /// to the program share their tapes.
     pub fn sweep(&self, networks: &[Network]) -> Result<Vec<Replay>> {
-        let context = self.timeline.context();
-        let each = self.compiled.times.len().max(1) * (BYTES_PER_RANK + self.compiled.tapes.reader_bytes());
         let mut replays = Vec::new();
-        context.progress().begin("replaying", networks.len() as u64);
-        for networks in networks.chunks((context.memory() / 4 / each).max(1)) {
-            replays.extend(ordered::map(networks, |network| {
-                let replay = self.replay(network)?;
-                context.progress().advance(1).map(|()| replay)
-            })?);
+        for alike in networks.chunk_by(|one, next| one.changes() == next.changes()) {
+            let changes = alike[0].changes();
+            if changes.is_empty() {
+                self.sweep_variant(&self.unchanged, alike, &mut replays)?;
+            } else {
+                let variant = Variant::new(&self.timeline, changes, self.eager_limit, false)?;
+                self.sweep_variant(&variant, alike, &mut replays)?;
+            }
         }
         Ok(replays)
     }
@@ -134,122 +132,110 @@ impl Program {
     /// `measured` with the times that it would have on `network`. It must be the timeline that was compiled, at
     /// any detail that includes communication.
     pub fn predict(&self, network: &Network, measured: &Timeline) -> Result<Timeline> {
-        let machine = self.place(network)?;
-        let (outcome, steps) = simulate_with_log(&self.timeline, &self.compiled, &machine)?;
-        let schedule = self.schedule(&outcome, predict::calls(&self.timeline)?, steps, machine.burst_scale)?;
-        Ok(schedule.retime(select(measured, &self.selection)?))
+        let machine = Machine::new(network, self.timeline.definitions())?;
+        let variant = Variant::new(&self.timeline, network.changes(), self.eager_limit, true)?;
+        let (_, schedule) = Schedule::simulate(&self.timeline, &variant.compiled, &machine)?;
+        Ok(schedule.retime(apply(&self.selection, measured, Detail::EVERYTHING)?))
     }
 
-    fn schedule(&self, outcome: &Outcome, calls: Sorted, steps: Sorted, burst_scale: f64) -> Result<Schedule> {
-        let end_ns = self.timeline.definitions().start_ns + self.runtime_ns(outcome)?;
-        Ok(Schedule { calls, steps, burst_scale, end_ns })
-    }
+    fn sweep_variant(&self, variant: &Variant, networks: &[Network], replays: &mut Vec<Replay>) -> Result<()> {
+        let context = self.timeline.context();
+        let locations = self.timeline.definitions().locations.len().max(1);
+        let each = locations * (BYTES_PER_LOCATION + variant.compiled.tapes.reader_bytes());
+        let at_once = (context.memory() / 4 / each).max(1);
 
-    fn place<'a>(&self, network: &'a Network) -> Result<Machine<'a>> {
-        Machine::new(network, self.compiled.times.len())
-    }
-
-    fn runtime_ns(&self, outcome: &Outcome) -> Result<u64> {
-        let runtime = outcome.ends_ns.iter().map(|end| end.round() as u64).max().unwrap_or(0);
-        if runtime > limits::TIME_NS.saturating_sub(self.timeline.definitions().start_ns) {
-            return Err(Error::limit("on this network the run would take longer than the limit of 146 years"));
+        let mut jobs = vec![Job::Ideal(&self.unchanged)];
+        jobs.extend((!variant.changes.is_empty()).then_some(Job::Ideal(variant)));
+        jobs.extend(networks.iter().map(Job::Described));
+        context.progress().begin("replaying", jobs.len() as u64);
+        for jobs in jobs.chunks(at_once) {
+            let finished = ordered::map(jobs, |job| {
+                let finished = self.run(job, variant)?;
+                context.progress().advance(1)?;
+                Ok(finished)
+            })?;
+            for finished in finished.into_iter().flatten() {
+                replays.push(self.summarise(variant, finished)?);
+            }
         }
-        Ok(runtime)
+        Ok(())
     }
 
-    fn measured_ns(&self, findings: &mut Findings) -> u64 {
-        let (definitions, run_ns) = (self.timeline.definitions(), self.timeline.run_ns(self.compiled.latest_ns));
-        if definitions.end_ns.is_some_and(|declared| declared > definitions.start_ns + run_ns) {
-            let detail = "the run ends at its last event, as the declared end is more than 5% later";
-            findings.note(Code::Assumption, detail, Position::Trace);
-        }
-        run_ns
+    /// An ideal replay is kept with its variant, and gives nothing here.
+    fn run<'a>(&self, job: &Job<'a>, variant: &Variant) -> Result<Option<Finished<'a>>> {
+        let network = match *job {
+            Job::Ideal(variant) => return self.ideal(variant).map(|_| None),
+            Job::Described(network) => network,
+        };
+        let machine = Machine::new(network, self.timeline.definitions())?;
+        let outcome = if network.has_ideal_machine() { None } else { Some(self.simulate(variant, &machine)?) };
+        Ok(Some(Finished { network, burst_scale: machine.burst_scale, outcome }))
     }
 
-    fn summarise(&self, outcome: &Outcome) -> Result<Replay> {
-        let (definitions, Compiled { times, has_mpi, .. }) = (self.timeline.definitions(), &self.compiled);
-        let mut findings = self.timeline.findings();
-        let measured_ns = self.measured_ns(&mut findings);
-        let (simulated_ns, ideal_ns) = (self.runtime_ns(outcome)?, self.runtime_ns(&self.ideal)?);
-        let efficiency = Efficiency::new(times, ideal_ns, measured_ns);
-        let traced_ranks = times.iter().filter(|rank| rank.threads > 0).count();
-        let startup_ns = times.iter().map(|rank| rank.startup_ns as f64).sum::<f64>();
-        let startup_share = startup_ns / (traced_ranks as f64 * measured_ns as f64).max(1.0);
-
-        findings.merge(self.compiled.findings.clone());
-        findings.merge(outcome.findings.clone());
-        let detail = "messages that cross the edge of the selection are not waited for";
-        findings.note_many(Code::ApproximateReplay, detail, findings.count(Code::MessageCut), Position::Trace);
-        if ideal_ns > measured_ns {
-            let detail = "the ideal replay is longer than the measured run, so transfer efficiency is taken as 100%";
-            findings.note(Code::Assumption, detail, Position::Trace);
+    fn ideal<'a>(&self, variant: &'a Variant) -> Result<&'a Outcome> {
+        if let Some(outcome) = variant.ideal.get() {
+            return Ok(outcome);
         }
-        let mut findings = findings.list(definitions);
-        // Excluding the start-up clips `main` and the like, which is what was asked for.
-        findings.retain(|finding| self.selection.is_whole() || finding.code != Code::CallClipped.name());
-        let ranks = definitions.selected_ranks().map(|rank| RankReplay {
-            rank,
-            useful_ns: times[rank as usize].master_useful_ns,
-            end_ns: definitions.start_ns + outcome.ends_ns[rank as usize].round() as u64,
-        });
-        Ok(Replay {
-            measured_ns,
-            simulated_ns,
-            ideal_ns,
-            threads: times.iter().map(|rank| u64::from(rank.threads)).sum(),
-            useful_ns: times.iter().map(|rank| rank.useful_ns).sum::<u128>().try_into().unwrap_or(u64::MAX),
-            startup_share,
-            efficiency,
-            verdict: match measured_ns {
-                0 => "The trace records no time to judge.".to_owned(),
-                _ => efficiency.verdict(self.selection.is_whole().then_some(startup_share), *has_mpi),
-            },
-            ranks: ranks.collect(),
+        let outcome = self.simulate(variant, &Machine::new(&Network::ideal(), self.timeline.definitions())?)?;
+        Ok(variant.ideal.get_or_init(|| outcome))
+    }
+
+    fn simulate(&self, variant: &Variant, machine: &Machine<'_>) -> Result<Outcome> {
+        match simulate(&self.timeline, &variant.compiled, machine, None) {
+            // Only tapes with anchors know their calls, which the message should name.
+            Err(error) if error.kind() == ErrorKind::Deadlock => {
+                let anchored = Variant::new(&self.timeline, &variant.changes, self.eager_limit, true)?;
+                simulate(&self.timeline, &anchored.compiled, machine, None).and(Err(error))
+            }
+            result => result,
+        }
+    }
+
+    fn summarise(&self, variant: &Variant, finished: Finished<'_>) -> Result<Replay> {
+        let mut findings = variant.findings.clone();
+        if !variant.compiled.run.communicates && !finished.network.is_free() {
+            findings.note(Code::NoMpi, "", Position::Trace);
+        }
+        let measured = Measured {
+            timeline: &self.timeline,
+            compiled: &self.unchanged.compiled,
+            devices: &self.devices,
+            regions: self.regions.as_deref(),
+            ideal: self.ideal(&self.unchanged)?,
+        };
+        let ideal = self.ideal(variant)?;
+        measured.summarise(Simulated {
+            run: &variant.compiled.run,
+            outcome: finished.outcome.as_ref().unwrap_or(ideal),
+            ideal,
+            burst_scale: finished.burst_scale,
             findings,
         })
     }
 }
 
-/// A replay on the ideal network that shares another analysis' scan and matcher, instead of reading the trace itself.
-pub struct SharedReplay<'a> {
-    timeline: &'a Timeline,
-    compiler: Compiler<'a>,
-    calls: Spool,
+/// The runtime on the ideal network with one region [balanced](Network::balance), and nothing else about the run.
+pub fn balanced_ns(timeline: &Timeline, region: &str) -> Result<u64> {
+    let network = Network::ideal().balance(region);
+    let compiled = Variant::new(timeline, network.changes(), ReplayOptions::DEFAULT_EAGER_LIMIT, false)?.compiled;
+    let definitions = timeline.definitions();
+    let outcome = simulate(timeline, &compiled, &Machine::new(&network, definitions)?, None)?;
+    runtime_ns(definitions, &compiled.run, &outcome, 1.0)
 }
 
-impl<'a> SharedReplay<'a> {
-    pub fn new(timeline: &'a Timeline) -> Self {
-        let calls = Spool::new(timeline.context(), timeline.definitions().processes.len());
-        Self { timeline, compiler: Compiler::new(timeline), calls }
-    }
-
-    /// Must see every location.
-    pub fn observer(&self, task: &Task) -> impl Observer<Output = Survey> + use<'_> {
-        self.compiler.reading(task, Some(&self.calls))
-    }
-
-    /// The findings lack those of the matcher's recorders.
-    pub fn finish(self, observed: Vec<Survey>, ends: Ends) -> Result<(Replay, Schedule)> {
-        let (timeline, network) = (self.timeline.clone(), Network::ideal());
-        let cut = timeline.definitions().start_ns > 0;
-        let compiled = self.compiler.finish(observed, ends, ReplayOptions::DEFAULT_EAGER_LIMIT, cut)?;
-        let machine = Machine::new(&network, compiled.times.len())?;
-        let (ideal, steps) = simulate_with_log(&timeline, &compiled, &machine)?;
-        let program = Program { timeline, selection: Selection::default(), compiled, ideal };
-        let schedule = program.schedule(&program.ideal, self.calls.finish()?, steps, machine.burst_scale)?;
-        Ok((program.summarise(&program.ideal)?, schedule))
-    }
+/// One simulation of a sweep.
+enum Job<'a> {
+    Ideal(&'a Variant),
+    Described(&'a Network),
 }
 
-fn simulate_with_log(timeline: &Timeline, compiled: &Compiled, machine: &Machine<'_>) -> Result<(Outcome, Sorted)> {
-    let steps = Spool::new(timeline.context(), machine.ranks());
-    let mut log = steps.writer(0);
-    timeline.context().progress().begin("replaying", 1);
-    let outcome = simulate(timeline, compiled, machine, Some(&mut log))?;
-    log.finish()?;
-    Ok((outcome, steps.finish()?))
+struct Finished<'a> {
+    network: &'a Network,
+    burst_scale: f64,
+    /// `None` if it is that of the ideal network.
+    outcome: Option<Outcome>,
 }
 
-fn select(timeline: &Timeline, selection: &Selection) -> Result<Timeline> {
-    if selection.is_whole() { Ok(timeline.clone()) } else { selection.apply(timeline, Detail::COMMUNICATION) }
+fn apply(selection: &Selection, timeline: &Timeline, detail: Detail) -> Result<Timeline> {
+    if selection.is_whole() { Ok(timeline.clone()) } else { selection.apply(timeline, detail) }
 }

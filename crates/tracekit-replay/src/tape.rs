@@ -1,4 +1,4 @@
-//! Each rank's operations, spooled in blocks so small that every rank can have one in memory at once.
+//! Each location's operations, spooled in blocks so small that every location can have one in memory at once.
 
 use tracekit_core::spool::raw::{self, Slab, SlabPlan, Slabs, Sorted, Spool, Writer};
 use tracekit_core::{Context, Result};
@@ -15,14 +15,14 @@ pub(crate) struct Recording {
 }
 
 impl Recording {
-    pub fn new(context: &Context, ranks: usize) -> Self {
-        let block_words = (context.memory() / 4 / size_of::<u64>() / ranks.max(1)).clamp(32, 1024);
-        Self { spool: Spool::new(context, ranks).for_streams(1), block_words }
+    pub fn new(context: &Context, locations: usize) -> Self {
+        let block_words = (context.memory() / 4 / size_of::<u64>() / locations.max(1)).clamp(32, 1024);
+        Self { spool: Spool::new(context, locations).for_streams(1), block_words }
     }
 
     /// `order` is as for [`Spool::writer`].
     pub fn writer(&self, order: u64) -> TapeWriter<'_> {
-        TapeWriter { writer: self.spool.writer(order), block: Vec::new(), block_words: self.block_words, rank: 0 }
+        TapeWriter { writer: self.spool.writer(order), block: Vec::new(), block_words: self.block_words, location: 0 }
     }
 
     pub fn finish(self) -> Result<Tapes> {
@@ -30,20 +30,20 @@ impl Recording {
     }
 }
 
-/// Writes one rank's tape after another.
+/// Writes one location's tape after another.
 pub(crate) struct TapeWriter<'a> {
     writer: Writer<'a>,
     block: Vec<u64>,
     block_words: usize,
-    rank: u32,
+    location: u32,
 }
 
 impl TapeWriter<'_> {
-    /// Does nothing if that rank is being written already.
-    pub fn begin_rank(&mut self, rank: u32) -> Result<()> {
-        if rank != self.rank {
+    /// Does nothing if that location is being written already.
+    pub fn begin_location(&mut self, location: u32) -> Result<()> {
+        if location != self.location {
             self.end_block()?;
-            self.rank = rank;
+            self.location = location;
         }
         Ok(())
     }
@@ -60,7 +60,7 @@ impl TapeWriter<'_> {
             return Ok(());
         }
         // Records with equal keys keep their order, so nothing is ever sorted.
-        self.writer.push_with(self.rank as usize, |words| {
+        self.writer.push_with(self.location as usize, |words| {
             words.extend_from_slice(&[0, raw::header(0, RECORD_HEAD + self.block.len(), 0)]);
             words.append(&mut self.block);
         })
@@ -78,8 +78,12 @@ pub(crate) struct Tapes {
 }
 
 impl Tapes {
-    pub fn reader(&self, rank: u32) -> TapeReader {
-        TapeReader { block: Vec::new(), at: 0, pages: self.sorted.slabs(rank as usize, 0), page: None }
+    pub fn reader(&self, location: u32) -> TapeReader {
+        TapeReader { block: Vec::new(), at: 0, pages: self.sorted.slabs(location as usize, 0), page: None }
+    }
+
+    pub fn is_empty(&self, location: u32) -> bool {
+        self.sorted.bytes(location as usize) == 0
     }
 
     /// Roughly what one reader holds.
@@ -88,8 +92,8 @@ impl Tapes {
     }
 
     #[inline(always)]
-    pub fn for_each(&self, rank: u32, mut visit: impl FnMut(u64, Op) -> Result<()>) -> Result<()> {
-        self.sorted.for_each(rank as usize, |block| {
+    pub fn for_each(&self, location: u32, mut visit: impl FnMut(u64, Op) -> Result<()>) -> Result<()> {
+        self.sorted.for_each(location as usize, |block| {
             let mut at = RECORD_HEAD;
             while let Some((burst, op)) = Op::unpack(block, &mut at) {
                 visit(burst, op)?;
@@ -124,8 +128,9 @@ impl TapeReader {
         self.block.clear();
         if let Some((page, offset)) = self.page.take().or_else(|| Some((self.pages.next()?, 0))) {
             tapes.sorted.load(&page, space)?;
-            let end = offset + raw::length(space.words()[offset + 1]);
-            let block = &space.words()[offset + RECORD_HEAD..end];
+            let record = raw::Records::new(&space.words()[offset..]).next().unwrap_or(&[0; RECORD_HEAD]);
+            let end = offset + record.len();
+            let block = &record[RECORD_HEAD..];
             self.block.reserve_exact(block.len());
             self.block.extend_from_slice(block);
             self.page = (end < space.words().len()).then_some((page, end));

@@ -3,11 +3,12 @@
 use std::fmt;
 
 use tracekit_core::Detail;
-use tracekit_replay::Program;
 pub use tracekit_replay::{
-    CollectiveModel, Efficiency, MpiEfficiency, Network, OpenMpEfficiency, RankReplay, Replay, ReplayOptions,
-    Scalability, Scaling,
+    ActivityTime, CollectiveModel, DeviceEfficiency, Efficiency, Factor, Limit, MpiEfficiency, Network,
+    OpenMpEfficiency, RankReplay, RegionEfficiency, Replay, ReplayOptions, Scalability, Scaling, ScalingFactor,
+    ScalingRun, ScalingStudy, ThreadEfficiency,
 };
+use tracekit_replay::{DETAIL, Program};
 
 use crate::trace::Origin;
 use crate::{Result, Trace};
@@ -15,7 +16,7 @@ use crate::{Result, Trace};
 impl Trace {
     /// Simulates the run on `network`, as Dimemas does, and gives the POP efficiencies of the measured run.
     ///
-    /// Each rank's master thread keeps its computation, and its MPI calls take as long as the network makes them.
+    /// Each thread and GPU stream keeps its computation, and MPI calls take as long as the network makes them.
     ///
     /// # Errors
     ///
@@ -29,7 +30,28 @@ impl Trace {
     /// # Ok::<(), tracekit::Error>(())
     /// ```
     pub fn replay(&self, network: &Network) -> Result<Replay> {
-        self.replayer(&ReplayOptions::default())?.replay(network)
+        Ok(self.sweep(std::slice::from_ref(network), &ReplayOptions::default())?.swap_remove(0))
+    }
+
+    /// Reads the trace once, and simulates it on every network and the ideal one side by side. The results are in the
+    /// order of the networks.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Trace::replay`].
+    ///
+    /// ```
+    /// use tracekit::{Network, ReplayOptions};
+    ///
+    /// # let trace = tracekit::Trace::open(tracekit_testkit::testdata("otf2/made-ring"))?;
+    /// let what_ifs = [Network::ideal().speed_up("compute", 2.0), Network::ideal().balance("compute")];
+    /// for replay in trace.sweep(&what_ifs, &ReplayOptions::default())? {
+    ///     assert!(replay.simulated_ns < replay.ideal_ns);
+    /// }
+    /// # Ok::<(), tracekit::Error>(())
+    /// ```
+    pub fn sweep(&self, networks: &[Network], options: &ReplayOptions) -> Result<Vec<Replay>> {
+        self.with_timeline(DETAIL, |timeline| Program::read(timeline, options)?.sweep(networks))
     }
 
     /// Reads the trace once, to replay it any number of times.
@@ -51,7 +73,7 @@ impl Trace {
     /// # Ok::<(), tracekit::Error>(())
     /// ```
     pub fn replayer(&self, options: &ReplayOptions) -> Result<Replayer> {
-        let program = self.with_timeline(Detail::COMMUNICATION, |timeline| Program::compile(timeline, options))?;
+        let program = self.with_timeline(DETAIL, |timeline| Program::compile(timeline, options))?;
         Ok(Replayer { trace: self.clone(), program })
     }
 }
@@ -67,7 +89,8 @@ impl Replayer {
     ///
     /// # Errors
     ///
-    /// If one of the network's values makes no sense, or a configured machine is too small for the trace.
+    /// If one of the network's values makes no sense, it changes a region that the trace does not have, or a configured
+    /// machine is too small for the trace.
     pub fn replay(&self, network: &Network) -> Result<Replay> {
         self.trace.run(|| self.program.replay(network))
     }

@@ -58,9 +58,9 @@ The network and the MPI library limit this run most: ideal ones would save 26% o
 }
 
 #[test]
-fn a_hybrid_trace_gets_an_mpi_and_an_openmp_branch() {
+fn a_hybrid_trace_gets_an_mpi_and_a_thread_branch() {
     let (_, out, _) = run("extrae-hybrid");
-    assert!(out.contains("\n  MPI ") && out.contains("\n  OpenMP "), "{out}");
+    assert!(out.contains("\n  MPI ") && out.contains("\n  threads "), "{out}");
 }
 
 #[test]

@@ -1,140 +1,183 @@
-//! From a timeline to tapes, in three parallel passes: translate the events, match the messages, link the two.
+//! From a timeline to tapes. One scan drafts the operations and records the relations; linking joins the two.
 
-mod groups;
+mod collectives;
 mod link;
+mod messages;
 mod reading;
+mod timing;
 mod translate;
 
-use tracekit_core::matcher::{Ends, Matcher};
-use tracekit_core::observer::Observer;
-use tracekit_core::spool::raw::Spool;
-use tracekit_core::{Code, Findings, Position, Result, Task, Timeline};
+use tracekit_core::counters::Counters;
+use tracekit_core::relations::{Relations, Wanted};
+use tracekit_core::spool::Spool;
+use tracekit_core::{Code, Definitions, Findings, MpiCall, OneSidedCall, Position, RegionRole, Result, Task, Timeline};
 
-use self::groups::Claim;
-pub(crate) use self::groups::Groups;
-use self::link::{Census, Partners};
+use self::collectives::Seating;
+use self::link::Partners;
+use self::messages::Census;
 pub(crate) use self::reading::Reading;
-pub(crate) use self::translate::{for_each_call, is_call_by_itself, replayed_call};
-use crate::efficiency::RankTimes;
+pub(crate) use self::translate::{is_call_by_itself, is_replayed};
+use crate::hybrid::{self, Moment};
+use crate::measure::{Run, ThreadTimes, Untraced};
 use crate::tape::{Recording, Tapes};
+use crate::what_if::Paces;
 
 pub(crate) struct Compiled {
     pub tapes: Tapes,
-    pub groups: Groups,
-    /// By rank.
-    pub times: Vec<RankTimes>,
-    /// The time of the last event.
-    pub latest_ns: u64,
-    pub has_mpi: bool,
+    pub run: Run,
     /// Whether the trace lacks so much that calls may be paired wrongly, and a deadlock proves nothing.
     pub incomplete: bool,
     pub findings: Findings,
 }
 
-/// `cut` says that the timeline is known to begin in the middle of the run.
-pub(crate) fn compile(timeline: &Timeline, eager_limit: u64, cut: bool) -> Result<Compiled> {
-    let (compiler, matcher) = (Compiler::new(timeline), Matcher::new(timeline));
-    let surveys = timeline.map_tasks("reading", |task| {
-        let (mut reading, mut recorder) = (compiler.reading(task, None), matcher.recorder(task));
-        for location in task.locations() {
-            recorder.begin_location(location);
-            reading.begin_location(location);
-            timeline.scan(location, |batch| {
-                reading.read(
-                    batch,
-                    #[inline(always)]
-                    |event| recorder.observe(event),
-                )
-            })?;
-            reading.end_location()?;
-        }
-        let mut survey = reading.finish()?;
-        survey.findings.merge(recorder.finish()?);
-        Ok(survey)
-    })?;
-    compiler.finish(surveys, matcher.finish()?, eager_limit, cut)
+/// What shapes the tapes, beside the trace.
+#[derive(Clone, Copy)]
+pub(crate) struct Settings<'a> {
+    pub eager_limit: u64,
+    /// Whether the simulator is to log when it passes each measured time.
+    pub keeps_anchors: bool,
+    pub paces: Option<&'a Paces>,
 }
 
-/// Collects the drafts of the tapes, during a scan that also feeds a matcher.
+pub(crate) fn compile(timeline: &Timeline, settings: Settings<'_>) -> Result<Compiled> {
+    let compiler = Compiler::new(timeline, settings);
+    let wanted = Wanted { links: compiler.has_links, ..Wanted::ALL };
+    let (relations, surveys) = Relations::collect_with(timeline, wanted, |task| compiler.reading(task))?;
+    compiler.finish(surveys, relations)
+}
+
+/// Collects the drafts of the tapes, during a scan that also records the relations.
 pub(crate) struct Compiler<'a> {
     timeline: &'a Timeline,
+    settings: Settings<'a>,
+    /// False for plain MPI, whose locations meet only in messages and collectives.
+    has_links: bool,
+    needs_completions: bool,
+    counters: Counters,
     drafts: Recording,
-    roots: Spool,
+    /// By rank.
+    moments: Spool<Moment>,
+    untraced: Spool<Untraced>,
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(timeline: &'a Timeline) -> Self {
-        let (definitions, context) = (timeline.definitions(), timeline.context());
-        let drafts = Recording::new(context, definitions.processes.len());
-        Self { timeline, drafts, roots: Spool::new(context, definitions.communicators.len()) }
+    pub fn new(timeline: &'a Timeline, settings: Settings<'a>) -> Self {
+        let definitions = timeline.definitions();
+        let context = timeline.context();
+        let calls = || definitions.regions.iter().filter_map(|region| region.mpi());
+        let starts_collectives = calls().any(|call| matches!(call, MpiCall::NonBlockingCollective(_)));
+        Self {
+            timeline,
+            settings,
+            has_links: has_links(definitions),
+            // Without calls, the events alone say which collectives do not block.
+            needs_completions: starts_collectives || calls().next().is_none(),
+            counters: Counters::of(definitions),
+            drafts: Recording::new(context, definitions.locations.len()),
+            moments: Spool::new(context, definitions.processes.len()),
+            untraced: Spool::new(context, 1),
+        }
     }
 
-    /// `calls` gets each rank's [packed calls](translate::Call::pack).
-    pub fn reading<'b>(&'b self, task: &Task, calls: Option<&'b Spool>) -> Reading<'b> {
-        let (order, calls) = (task.order(), calls.map(|calls| calls.writer(task.order())));
-        Reading::new(self.timeline.definitions(), self.drafts.writer(order), self.roots.writer(order), calls)
+    /// Whether the drafts must tell the measured time, so that linking can put more operations into them.
+    fn is_timed(&self) -> bool {
+        self.has_links || self.settings.keeps_anchors || self.settings.paces.is_some()
     }
 
-    pub fn finish(self, surveys: Vec<Survey>, ends: Ends, eager_limit: u64, cut: bool) -> Result<Compiled> {
-        let Self { timeline, drafts, roots } = self;
-        let (definitions, mut survey) = (timeline.definitions(), Survey::default());
-        surveys.into_iter().for_each(|part| survey.merge(part));
-
-        let (notes, census) = link::annotate(timeline, ends, eager_limit)?;
-        survey.report(&census);
-        let Survey { times, claims, latest_ns, has_mpi, lacks_collectives, mut findings, .. } = survey;
-        findings.merge(census.findings);
-        let groups = Groups::form(claims, definitions, cut, &mut findings);
-        let tapes =
-            link::link(timeline, drafts.finish()?, Partners { notes, groups: &groups, roots: roots.finish()? })?;
-        let incomplete = cut || groups.ragged || lacks_collectives || census.unmatched + census.on_other_threads > 0;
-
-        let mut by_rank = vec![RankTimes::default(); definitions.processes.len()];
-        times.into_iter().for_each(|(rank, thread)| by_rank[rank as usize].merge(&thread));
-        Ok(Compiled { tapes, groups, times: by_rank, latest_ns, has_mpi, incomplete, findings })
+    pub fn reading(&self, task: &Task) -> Reading<'_> {
+        Reading::new(self, task)
     }
+
+    pub fn finish(self, surveys: Vec<Survey>, relations: Relations) -> Result<Compiled> {
+        let is_timed = self.is_timed();
+        let Self { timeline, settings, has_links, drafts, moments, untraced, .. } = self;
+        let Relations { messages, collectives, links, mut findings, .. } = relations;
+        let mut threads = Vec::new();
+        let mut calls = Calls::default();
+        for survey in surveys {
+            threads.extend(survey.threads);
+            calls.merge(survey.calls);
+            findings.merge(survey.findings);
+        }
+
+        let (message_notes, census) = messages::annotate(timeline, messages, settings.eager_limit, &mut findings)?;
+        let seating = Seating::new(timeline, collectives, calls.initialising, &mut findings)?;
+        let mut run = Run::new(timeline, threads, &untraced.finish()?, &mut findings)?;
+        report_messages(&census, &calls, &mut run, &mut findings);
+        let cues = has_links.then(|| hybrid::cues(timeline, &links, moments, &mut run, &mut findings)).transpose()?;
+        drop(links);
+
+        let partners = Partners { messages: message_notes, seating, cues, origin_ns: run.origin_ns };
+        let tapes = link::link(timeline, drafts.finish()?, partners, is_timed, settings.keeps_anchors)?;
+        let incomplete = timeline.definitions().start_ns > 0
+            || findings.count(Code::IncompleteCollective) > 0
+            || calls.lacks_collectives
+            || calls.on_workers
+            || census.unmatched > 0;
+        Ok(Compiled { tapes, run, incomplete, findings })
+    }
+}
+
+fn has_links(definitions: &Definitions) -> bool {
+    use OneSidedCall::{Lock, Post};
+    let opens_epoch = |role| matches!(role, RegionRole::Mpi(MpiCall::OneSided(Post | Lock)));
+    definitions.locations.len() > definitions.processes.len()
+        || definitions.regions.iter().any(|region| opens_epoch(region.role))
 }
 
 /// What reading some locations found, beside their operations.
 #[derive(Default)]
 pub struct Survey {
-    /// For each location that has events, its rank and its share of that rank's times.
-    times: Vec<(u32, RankTimes)>,
-    claims: Vec<Claim>,
-    latest_ns: u64,
-    has_mpi: bool,
-    calls_send: bool,
-    lacks_collectives: bool,
+    /// One for each location.
+    threads: Vec<ThreadTimes>,
+    calls: Calls,
     findings: Findings,
 }
 
-impl Survey {
-    fn merge(&mut self, other: Self) {
-        self.times.extend(other.times);
-        self.claims.extend(other.claims);
-        self.latest_ns = self.latest_ns.max(other.latest_ns);
-        self.has_mpi |= other.has_mpi;
-        self.calls_send |= other.calls_send;
-        self.lacks_collectives |= other.lacks_collectives;
-        self.findings.merge(other.findings);
-    }
+/// Which calls some locations make.
+#[derive(Clone, Copy, Default)]
+struct Calls {
+    mpi: bool,
+    /// NCCL's or Gloo's collectives.
+    library: bool,
+    sending: bool,
+    /// Whether any but a master communicates. Such threads may pair their calls in an order that the trace hides.
+    on_workers: bool,
+    /// Whether some collective call has no record of its communicator.
+    lacks_collectives: bool,
+    /// How many masters call `MPI_Init`.
+    initialising: u32,
+}
 
-    /// Says how much of the point-to-point communication the replay lacks.
-    fn report(&mut self, census: &Census) {
-        let total = census.replayed + census.unmatched + census.on_other_threads;
-        let ignored =
-            [(census.unmatched, "lack one end"), (census.on_other_threads, "use a thread other than the master")];
-        for (count, reason) in ignored {
-            let percent = 100.0 * count as f64 / total as f64;
-            let detail = format!("{count} of {total} messages ({percent:.1}%) {reason}, so nothing waits for them");
-            self.findings.note_many(Code::ApproximateReplay, &detail, count, Position::Trace);
-        }
-        self.has_mpi |= total > 0;
-        if !self.has_mpi {
-            self.findings.note(Code::NoMpi, "", Position::Trace);
-        } else if self.calls_send && total == 0 {
-            let detail = "there are calls that send, but no messages, so no receive waits";
-            self.findings.note(Code::ApproximateReplay, detail, Position::Trace);
-        }
+impl Calls {
+    fn merge(&mut self, other: Self) {
+        self.mpi |= other.mpi;
+        self.library |= other.library;
+        self.sending |= other.sending;
+        self.on_workers |= other.on_workers;
+        self.lacks_collectives |= other.lacks_collectives;
+        self.initialising += other.initialising;
     }
+}
+
+/// Says how much of the communication the replay has, and how much it lacks.
+fn report_messages(census: &Census, calls: &Calls, run: &mut Run, findings: &mut Findings) {
+    let Census { replayed, unmatched } = *census;
+    let total = replayed + unmatched;
+    let percent = 100.0 * unmatched as f64 / total as f64;
+    let detail = format!("{unmatched} of {total} messages ({percent:.1}%) lack one end, so nothing waits for them");
+    findings.note_many(Code::ApproximateReplay, &detail, unmatched, Position::Trace);
+    let has_no_messages = calls.sending && total == 0;
+    if has_no_messages {
+        let detail = "there are calls that send, but no messages, so no receive waits";
+        findings.note(Code::ApproximateReplay, detail, Position::Trace);
+    }
+    if calls.library {
+        let detail = "NCCL's and Gloo's collectives are replayed as MPI's: all of their time is taken to be the \
+                      network's or waiting, and work that resumes when one ends is taken to need it";
+        findings.note(Code::Assumption, detail, Position::Trace);
+    }
+    run.has_mpi = calls.mpi || total > 0;
+    run.communicates = run.has_mpi || calls.library;
+    run.lacks_most_messages = has_no_messages || unmatched > replayed;
 }

@@ -1,39 +1,22 @@
-//! From a master thread's events to operations. The call, not the event, decides what happens.
+//! From a location's steps to a draft of its operations. The call, not the event, decides what happens.
 
-use rustc_hash::FxHashMap;
-use tracekit_core::matcher::Ordinals;
-use tracekit_core::requests::Unfinished;
+use tracekit_core::walker::{Frame, Started, Step, Walker};
 use tracekit_core::{
-    Code, Collective, CollectiveOp, Definitions, Event, EventKind, Findings, LocationId, MpiCall, Position, RegionId,
-    Result, Root, Timeline, Transfer, spool::raw,
+    Code, Collective, Definitions, EventKind, Findings, LocationId, MpiCall, Position, RegionId, RegionRole, Result,
+    Transfer,
 };
 
-use super::groups::{INIT_BARRIER, Usage};
-use crate::op::{Op, Part};
+use super::Calls;
+use crate::op::{Edge, Op, Series};
+use crate::tape::TapeWriter;
 
-/// An outermost replayed call, or a communication event outside any. Its measured length is thrown away.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Call {
-    pub region: Option<RegionId>,
-    pub begin: u64,
-    pub end: u64,
-}
-
-impl Call {
-    /// With the number of [steps](Op::is_step) that the call was compiled to.
-    #[inline(always)]
-    pub fn pack(self, steps: u64) -> [u64; 3] {
-        [self.begin, raw::header(0, 3, steps.try_into().unwrap_or(u32::MAX)), self.end]
-    }
-}
-
-/// The MPI call that a region is, unless it keeps its measured length.
+/// Whether a call's measured length is thrown away, for the network to decide.
 #[inline(always)]
-pub(crate) fn replayed_call(definitions: &Definitions, region: RegionId) -> Option<MpiCall> {
-    definitions.mpi_call(region).filter(|&call| call != MpiCall::File)
+pub(crate) fn is_replayed(role: RegionRole) -> bool {
+    role.communicates() && role != RegionRole::Mpi(MpiCall::File)
 }
 
-/// Whether the event, outside any call, is replayed as a call of no length.
+/// Whether the event, outside any replayed call, is replayed as a call of no length.
 #[inline(always)]
 pub(crate) fn is_call_by_itself(kind: &EventKind<'_>) -> bool {
     matches!(
@@ -42,341 +25,271 @@ pub(crate) fn is_call_by_itself(kind: &EventKind<'_>) -> bool {
     )
 }
 
-pub(super) trait Sink {
-    fn op(&mut self, burst: u64, op: Op) -> Result<()>;
-
-    /// Follows the call's operations.
-    fn call_ended(&mut self, _call: Call) -> Result<()> {
-        Ok(())
-    }
-
-    /// The rank is the root of a Reduce, its `nth` collective on the communicator.
-    fn is_reduce_root(&mut self, _communicator: u32, _nth: u64) -> Result<()> {
-        Ok(())
-    }
-}
-
-/// What translating one master thread found.
+/// What translating one location found.
 #[derive(Default)]
 pub(super) struct Translated {
-    /// Time outside replayed calls.
-    pub computation_ns: u64,
-    pub file_ns: u64,
+    /// When its tape ends.
+    pub end_ns: u64,
+    /// In replayed calls, and in MPI's file calls.
+    pub in_calls_ns: u64,
     pub startup_ns: u64,
-    pub calls_mpi: bool,
-    pub calls_send: bool,
-    /// Whether some collective call has no record of its communicator.
-    pub lacks_collectives: bool,
-    pub usages: FxHashMap<u32, Usage>,
+    pub calls: Calls,
     pub findings: Findings,
 }
-
-struct OpenCall {
-    call: MpiCall,
-    received: bool,
-    joined: bool,
-}
-
-/// A collective, as its communicator and how many the rank joined there before it.
-type Started = (u32, u64);
 
 pub(super) struct Translator<'a> {
     definitions: &'a Definitions,
     location: LocationId,
+    is_timed: bool,
     result: Translated,
-    open: Vec<OpenCall>,
-    outermost: Call,
-    /// When the last call ended.
-    resumed: u64,
+    /// How many replayed calls are open.
+    depth: u32,
+    /// The tape covers the measured time up to here.
+    covered_until: u64,
     /// Computation that no operation carries yet.
     burst: u64,
-    latest: u64,
-    file_depth: u32,
-    file_begin: u64,
-    next_ordinal: u64,
+    /// Whether the open collective call has said which collective it is.
+    has_joined: bool,
     /// The sends and the receives of a call that must post first.
-    held: [Vec<Op>; 2],
-    requests: FxHashMap<u64, Started>,
-    /// Requests with no id. Sends are `None`: nothing waits for them, but they explain waits.
-    unnamed: Unfinished<Option<Started>>,
-    /// The communicator of a collective whose call's end is still to be noted.
-    unended: Option<u32>,
+    held_sends: Vec<Op>,
+    held_receives: Vec<Op>,
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(definitions: &'a Definitions, location: LocationId) -> Self {
-        let (result, open, outermost, held, requests, unnamed) = Default::default();
+    pub fn new(definitions: &'a Definitions, location: LocationId, is_timed: bool) -> Self {
         Self {
             definitions,
             location,
-            result,
-            open,
-            outermost,
-            resumed: definitions.start_ns,
+            is_timed,
+            result: Translated::default(),
+            depth: 0,
+            covered_until: definitions.start_ns,
             burst: 0,
-            latest: definitions.start_ns,
-            file_depth: 0,
-            file_begin: 0,
-            next_ordinal: 0,
-            held,
-            requests,
-            unnamed,
-            unended: None,
+            has_joined: false,
+            held_sends: Vec::new(),
+            held_receives: Vec::new(),
         }
     }
 
-    /// `ordinal` is the matcher's for this event.
     #[inline(always)]
-    pub fn observe(&mut self, event: &Event<'_>, ordinal: Option<u64>, sink: &mut impl Sink) -> Result<()> {
-        let time = event.time;
-        match event.kind {
-            EventKind::State(_) => return Ok(()),
-            EventKind::Enter(region) => match self.definitions.mpi_call(region) {
-                None => {}
-                Some(MpiCall::File) => self.enter_file(time),
-                Some(call) => self.enter(call, Some(region), time),
-            },
-            EventKind::Leave(region) => match self.definitions.mpi_call(region) {
-                None => {}
-                Some(MpiCall::File) => self.leave_file(time),
-                Some(_) => self.leave(time, sink)?,
-            },
-            EventKind::Mark | EventKind::Samples(_) | EventKind::Flush(_) | EventKind::Tracing(_) => {}
-            _ if self.open.is_empty() => self.outside_calls(*event, ordinal, sink)?,
-            _ => self.communicate(event, ordinal, sink)?,
-        }
-        self.latest = time;
-        Ok(())
+    pub fn is_in_call(&self) -> bool {
+        self.depth > 0
     }
 
-    /// Emits the last burst, stretched if need be so that the rank computes for `useful_ns` at least: states may
-    /// reach past the last event.
-    pub fn finish(mut self, useful_ns: u64, sink: &mut impl Sink) -> Result<Translated> {
-        self.compute_until(self.latest);
-        self.compute_until(self.latest + useful_ns.saturating_sub(self.result.computation_ns));
-        self.emit(Op::Compute, sink)?;
-        let unawaited = self.requests.len() + self.unnamed.drain().flatten().count();
-        let (detail, position) = ("non-blocking collectives that no call is seen to complete", self.position());
+    #[inline(always)]
+    pub fn visit(&mut self, step: &Step<'_>, walker: &Walker<'_>, tape: &mut TapeWriter<'_>) -> Result<()> {
+        match step.kind {
+            EventKind::Enter(region) => match walker.stack().innermost() {
+                Some(frame) if is_replayed(frame.role) => self.enter(Some(region), step.time, tape),
+                _ => Ok(()),
+            },
+            EventKind::Leave(_) if walker.stack().left().role.communicates() => self.leave(step, walker, tape),
+            EventKind::Send(_)
+            | EventKind::ReceivePosted(_)
+            | EventKind::Receive(_)
+            | EventKind::Collective(_)
+            | EventKind::RequestCompleted(_) => match self.depth {
+                0 => self.outside_calls(step, tape),
+                _ => self.communicate(step, walker.stack().mpi_call(), tape),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    /// From `time` on, computation takes `factor` times as long.
+    pub fn change_pace(&mut self, time: u64, factor: f64, extra_ns: u64, tape: &mut TapeWriter<'_>) -> Result<()> {
+        if self.depth == 0 {
+            self.compute_until(time);
+        }
+        self.emit(Op::Pace { factor, extra_ns }, tape)
+    }
+
+    /// Emits the last burst, which lasts until `end_ns` if the location has one.
+    pub fn finish(mut self, end_ns: Option<u64>, walker: &Walker<'_>, tape: &mut TapeWriter<'_>) -> Result<Translated> {
+        if let Some(end_ns) = end_ns {
+            self.compute_until(end_ns);
+            self.emit(Op::Compute, tape)?;
+        }
+        self.result.end_ns = self.covered_until;
+        let unfinished = walker.unfinished();
+        let unawaited = unfinished.iter().filter(|(started, _)| matches!(started, Started::Collective(_))).count();
+        let detail = "non-blocking collectives that no call is seen to complete";
+        let position = Position::Event(self.location, self.covered_until);
         self.result.findings.note_many(Code::ApproximateReplay, detail, unawaited as u64, position);
         Ok(self.result)
     }
 
-    fn position(&self) -> Position {
-        Position::Event(self.location, self.latest)
-    }
-
     #[inline(always)]
     fn compute_until(&mut self, time: u64) {
-        let length = time.saturating_sub(self.resumed);
-        self.burst += length;
-        self.result.computation_ns += length;
-        self.resumed = time;
-    }
-
-    #[inline(always)]
-    fn emit(&mut self, op: Op, sink: &mut impl Sink) -> Result<()> {
-        sink.op(std::mem::take(&mut self.burst), op)
-    }
-
-    fn enter_file(&mut self, time: u64) {
-        if self.file_depth == 0 {
-            self.file_begin = self.result.computation_ns + self.uncounted(time);
-        }
-        self.file_depth += 1;
-        self.result.calls_mpi = true;
-    }
-
-    fn leave_file(&mut self, time: u64) {
-        self.file_depth -= 1;
-        if self.file_depth == 0 {
-            self.result.file_ns += self.result.computation_ns + self.uncounted(time) - self.file_begin;
+        if time > self.covered_until {
+            self.burst += time - self.covered_until;
+            self.covered_until = time;
         }
     }
 
-    /// The computation since the last call.
-    fn uncounted(&self, time: u64) -> u64 {
-        if self.open.is_empty() { time.saturating_sub(self.resumed) } else { 0 }
+    #[inline(always)]
+    fn emit(&mut self, op: Op, tape: &mut TapeWriter<'_>) -> Result<()> {
+        tape.push(std::mem::take(&mut self.burst), op)
+    }
+
+    #[inline(never)]
+    fn anchor(&mut self, edge: Edge, time: u64, tape: &mut TapeWriter<'_>) -> Result<()> {
+        self.emit(Op::Anchor { edge, time }, tape)
     }
 
     #[inline(always)]
-    fn enter(&mut self, call: MpiCall, region: Option<RegionId>, time: u64) {
-        if self.open.is_empty() {
-            self.compute_until(time);
-            self.outermost = Call { region, begin: time, end: time };
+    fn enter(&mut self, region: Option<RegionId>, time: u64, tape: &mut TapeWriter<'_>) -> Result<()> {
+        self.depth += 1;
+        if self.depth > 1 {
+            return Ok(());
         }
-        self.result.calls_mpi = true;
-        self.open.push(OpenCall { call, received: false, joined: false });
+        self.compute_until(time);
+        self.has_joined = false;
+        if self.is_timed { self.anchor(Edge::CallBegin(region), time, tape) } else { Ok(()) }
     }
 
     #[inline(always)]
-    fn leave(&mut self, time: u64, sink: &mut impl Sink) -> Result<()> {
-        let Some(OpenCall { call, received, joined }) = self.open.pop() else { return Ok(()) };
+    fn leave(&mut self, step: &Step<'_>, walker: &Walker<'_>, tape: &mut TapeWriter<'_>) -> Result<()> {
+        let left = walker.stack().left();
+        let RegionRole::Mpi(call) = left.role else {
+            self.result.calls.library = true;
+            self.check_joined(step.time);
+            return self.returned(step.time, tape);
+        };
+        self.result.calls.mpi = true;
         match call {
-            MpiCall::Send | MpiCall::Isend => self.result.calls_send = true,
-            MpiCall::Sendrecv | MpiCall::Start => self.release_held(sink)?,
-            MpiCall::Init | MpiCall::Finalize if self.open.is_empty() => self.leave_startup(call, time, sink)?,
-            MpiCall::Collective(_) | MpiCall::NonBlockingCollective(_) if !joined => {
-                let detail = "collective calls with no recorded communicator wait for nobody";
-                self.result.findings.note(Code::ApproximateReplay, detail, self.position());
-                self.result.lacks_collectives = true;
+            MpiCall::Send | MpiCall::Isend => self.result.calls.sending = true,
+            MpiCall::Sendrecv | MpiCall::Start => self.release_held(tape)?,
+            MpiCall::Init | MpiCall::Finalize if self.depth == 1 => self.leave_startup(call, left, step.time, tape)?,
+            MpiCall::Collective(_) | MpiCall::NonBlockingCollective(_) => self.check_joined(step.time),
+            MpiCall::OneSided(call) if call.is_collective() => {
+                self.emit(Op::Join { series: Series::Window, ordinal: step.ordinal }, tape)?;
             }
-            _ if call.completes_requests() => {
-                for (seat, nth) in self.unnamed.completed_by(call, received).flatten() {
-                    sink.op(std::mem::take(&mut self.burst), Op::AwaitCollective { seat, nth, guessed: true })?;
+            MpiCall::File => {
+                if walker.stack().communicating_depth() == 0 {
+                    self.result.in_calls_ns += step.time - left.begin;
                 }
+                return Ok(());
             }
             _ => {}
         }
-        if !self.open.is_empty() {
-            return Ok(());
-        }
-        if let Some(usage) = self.unended.take().and_then(|communicator| self.result.usages.get_mut(&communicator)) {
-            usage.end_last(time);
-        }
-        self.resumed = time;
-        sink.call_ended(Call { end: time, ..self.outermost })
-    }
-
-    fn release_held(&mut self, sink: &mut impl Sink) -> Result<()> {
-        let [sends, receives] = &mut self.held;
-        sends.drain(..).chain(receives.drain(..)).try_for_each(|op| sink.op(std::mem::take(&mut self.burst), op))
-    }
-
-    #[cold]
-    fn leave_startup(&mut self, call: MpiCall, time: u64, sink: &mut impl Sink) -> Result<()> {
-        self.result.startup_ns += time - self.outermost.begin;
-        if call != MpiCall::Init {
-            return Ok(());
-        }
-        let part = Part { operation: CollectiveOp::Barrier, blocking: true, root: Root::None, sent: 0, received: 0 };
-        self.result.usages.entry(INIT_BARRIER).or_default().count += 1;
-        self.emit(Op::Collective { seat: INIT_BARRIER, part }, sink)
-    }
-
-    #[cold]
-    fn outside_calls(&mut self, event: Event<'_>, ordinal: Option<u64>, sink: &mut impl Sink) -> Result<()> {
-        if !is_call_by_itself(&event.kind) {
-            self.compute_until(event.time);
-            return self.communicate(&event, ordinal, sink);
-        }
-        let call = match event.kind {
-            EventKind::Collective(Collective { operation, request: None, .. }) => MpiCall::Collective(operation),
-            EventKind::Collective(Collective { operation, .. }) => MpiCall::NonBlockingCollective(operation),
-            _ => MpiCall::Other,
-        };
-        if matches!(event.kind, EventKind::Receive(_) | EventKind::Collective(_)) {
-            let detail = "waiting for communication outside any MPI call counts as computation";
-            self.result.findings.note(Code::Assumption, detail, Position::Event(self.location, event.time));
-        }
-        self.enter(call, None, event.time);
-        self.communicate(&event, ordinal, sink)?;
-        self.leave(event.time, sink)
+        self.returned(step.time, tape)
     }
 
     #[inline(always)]
-    fn communicate(&mut self, event: &Event<'_>, ordinal: Option<u64>, sink: &mut impl Sink) -> Result<()> {
-        match (event.kind, ordinal) {
-            (EventKind::Send(transfer), Some(id)) => self.send(transfer, id, sink),
-            (EventKind::ReceivePosted(_), Some(id)) => {
-                self.next_ordinal = id + 1;
-                self.emit(Op::Post { id }, sink)
-            }
-            (EventKind::Receive(transfer), Some(id)) => self.receive(transfer.peer, id, sink),
-            (EventKind::Collective(collective), _) => self.join(collective, sink),
-            (EventKind::RequestCompleted(request), _) if !self.requests.is_empty() => {
-                let Some((seat, nth)) = self.requests.remove(&request) else { return Ok(()) };
-                self.emit(Op::AwaitCollective { seat, nth, guessed: false }, sink)
+    fn returned(&mut self, time: u64, tape: &mut TapeWriter<'_>) -> Result<()> {
+        self.depth -= 1;
+        if self.depth > 0 {
+            return Ok(());
+        }
+        self.result.in_calls_ns += time.saturating_sub(self.covered_until);
+        self.covered_until = self.covered_until.max(time);
+        if self.is_timed { self.anchor(Edge::CallEnd, self.covered_until, tape) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn check_joined(&mut self, time: u64) {
+        if !self.has_joined {
+            let detail = "collective calls with no recorded communicator wait for nobody";
+            self.result.findings.note(Code::ApproximateReplay, detail, Position::Event(self.location, time));
+            self.result.calls.lacks_collectives = true;
+        }
+    }
+
+    fn release_held(&mut self, tape: &mut TapeWriter<'_>) -> Result<()> {
+        let mut held = self.held_sends.drain(..).chain(self.held_receives.drain(..));
+        held.try_for_each(|op| tape.push(std::mem::take(&mut self.burst), op))
+    }
+
+    #[cold]
+    fn leave_startup(&mut self, call: MpiCall, left: &Frame, time: u64, tape: &mut TapeWriter<'_>) -> Result<()> {
+        self.result.startup_ns += time - left.begin;
+        let is_master = self.definitions.locations[self.location.index()].is_master();
+        if call != MpiCall::Init || !is_master || self.result.calls.initialising > 0 {
+            return Ok(());
+        }
+        self.result.calls.initialising = 1;
+        self.emit(Op::Join { series: Series::Init, ordinal: 0 }, tape)
+    }
+
+    #[cold]
+    fn outside_calls(&mut self, step: &Step<'_>, tape: &mut TapeWriter<'_>) -> Result<()> {
+        if !is_call_by_itself(&step.kind) {
+            self.compute_until(step.time);
+            return self.communicate(step, None, tape);
+        }
+        if matches!(step.kind, EventKind::Receive(_) | EventKind::Collective(_)) {
+            let detail = "waiting for communication outside any MPI call counts as computation";
+            self.result.findings.note(Code::Assumption, detail, Position::Event(self.location, step.time));
+        }
+        self.result.calls.mpi = true;
+        self.enter(None, step.time, tape)?;
+        self.communicate(step, None, tape)?;
+        self.returned(step.time, tape)
+    }
+
+    #[inline(always)]
+    fn communicate(&mut self, step: &Step<'_>, call: Option<MpiCall>, tape: &mut TapeWriter<'_>) -> Result<()> {
+        match (step.kind, step.completes) {
+            (EventKind::Send(transfer), _) => self.send(transfer, step.ordinal, call, tape),
+            (EventKind::ReceivePosted(_), _) => self.emit(Op::Post { id: step.ordinal }, tape),
+            (EventKind::Receive(transfer), _) => self.receive(transfer, step, call, tape),
+            (EventKind::Collective(collective), _) => self.join(collective, step, tape),
+            (_, Some(Started::Collective(ordinal))) => {
+                self.emit(Op::Complete { ordinal, guessed: step.is_inferred }, tape)
             }
             _ => Ok(()),
         }
     }
 
     #[inline(always)]
-    fn send(&mut self, transfer: Transfer, id: u64, sink: &mut impl Sink) -> Result<()> {
-        let call = self.open.last().map_or(MpiCall::Other, |open| open.call);
-        if transfer.request.is_none() && matches!(call, MpiCall::Isend | MpiCall::Start) {
-            self.unnamed.start_send(None);
-        }
-        let blocking = matches!(call, MpiCall::Send | MpiCall::Sendrecv | MpiCall::Start);
-        let op = Op::Send { peer: transfer.peer, id, bytes: transfer.bytes, blocking, rendezvous: false };
-        // Once one send is held the later ones are too, even in a nested call: linking needs them in order.
-        if matches!(call, MpiCall::Sendrecv | MpiCall::Start) || !self.held[0].is_empty() {
-            self.held[0].push(op);
-            return Ok(());
-        }
-        self.emit(op, sink)
+    fn master_of(&self, rank: u32) -> u32 {
+        self.definitions.processes[rank as usize].master().0
+    }
+
+    /// Once one send is held the later ones are too, even in a nested call: linking needs them in order.
+    #[inline(always)]
+    fn must_hold(&self, call: Option<MpiCall>) -> bool {
+        matches!(call, Some(MpiCall::Sendrecv | MpiCall::Start)) || !self.held_sends.is_empty()
     }
 
     #[inline(always)]
-    fn receive(&mut self, peer: u32, id: u64, sink: &mut impl Sink) -> Result<()> {
-        let posts = id >= self.next_ordinal;
-        self.next_ordinal = self.next_ordinal.max(id + 1);
-        let Some(open) = self.open.last_mut() else { return Ok(()) };
-        open.received = true;
-        if !matches!(open.call, MpiCall::Sendrecv | MpiCall::Start) && self.held[0].is_empty() {
-            return self.emit(Op::Receive { peer, id, posts }, sink);
+    fn send(&mut self, transfer: Transfer, id: u64, call: Option<MpiCall>, tape: &mut TapeWriter<'_>) -> Result<()> {
+        let blocking = matches!(call, Some(MpiCall::Send | MpiCall::Sendrecv | MpiCall::Start));
+        let peer = self.master_of(transfer.peer);
+        let op = Op::Send { peer, id, bytes: transfer.bytes, blocking, rendezvous: false };
+        if self.must_hold(call) {
+            self.held_sends.push(op);
+            return Ok(());
         }
-        self.held[1].push(Op::Receive { peer, id, posts: false });
-        if posts { self.emit(Op::Post { id }, sink) } else { Ok(()) }
+        self.emit(op, tape)
+    }
+
+    #[inline(always)]
+    fn receive(
+        &mut self,
+        transfer: Transfer,
+        step: &Step<'_>,
+        call: Option<MpiCall>,
+        tape: &mut TapeWriter<'_>,
+    ) -> Result<()> {
+        let peer = self.master_of(transfer.peer);
+        let id = step.ordinal;
+        let posts = step.posted.is_none();
+        if !self.must_hold(call) {
+            return self.emit(Op::Receive { peer, id, posts }, tape);
+        }
+        self.held_receives.push(Op::Receive { peer, id, posts: false });
+        if posts { self.emit(Op::Post { id }, tape) } else { Ok(()) }
     }
 
     #[inline]
-    fn join(&mut self, collective: Collective, sink: &mut impl Sink) -> Result<()> {
-        let Some(open) = self.open.last_mut() else { return Ok(()) };
-        let (operation, blocking) = match open.call {
-            MpiCall::Collective(operation) => (operation, true),
-            MpiCall::NonBlockingCollective(operation) => (operation, false),
-            // Score-P also records collectives in calls such as MPI_Comm_split, which Dimemas does not replay.
-            _ => return Ok(()),
-        };
-        open.joined = true;
-        let Collective { communicator, root, sent, received, request, .. } = collective;
-        let (part, seat) = (Part { operation, blocking, root, sent, received }, communicator.0);
-        let usage = self.result.usages.entry(seat).or_default();
-        let nth = usage.count;
-        self.unended = usage.add(&part, self.outermost.begin).then_some(seat);
-        match request {
-            _ if blocking => {}
-            Some(request) => drop(self.requests.insert(request, (seat, nth))),
-            None => self.unnamed.start_collective(Some((seat, nth))),
-        }
-        if operation.is_neighborhood() {
+    fn join(&mut self, collective: Collective, step: &Step<'_>, tape: &mut TapeWriter<'_>) -> Result<()> {
+        self.has_joined = true;
+        if collective.operation.is_neighborhood() {
             let detail = "neighbourhood collectives wait for their whole communicator, as the topology is not known";
-            self.result.findings.note(Code::Assumption, detail, self.position());
+            self.result.findings.note(Code::Assumption, detail, Position::Event(self.location, step.time));
         }
-        if part.is_blocking_reduce() && root == Root::Rank(self.definitions.rank_of(self.location)) {
-            sink.is_reduce_root(seat, nth)?;
-        }
-        self.emit(Op::Collective { seat, part }, sink)
+        self.emit(Op::Join { series: Series::Communicator, ordinal: step.ordinal }, tape)
     }
-}
-
-/// Visits a rank's calls, each with the number of [steps](Op::is_step) that it was compiled to.
-pub(crate) fn for_each_call(
-    timeline: &Timeline,
-    rank: u32,
-    visit: impl FnMut(Call, u64) -> Result<()> + Send,
-) -> Result<()> {
-    struct Counter<F> {
-        steps: u64,
-        visit: F,
-    }
-
-    impl<F: FnMut(Call, u64) -> Result<()>> Sink for Counter<F> {
-        fn op(&mut self, _: u64, op: Op) -> Result<()> {
-            self.steps += u64::from(op.is_step());
-            Ok(())
-        }
-
-        fn call_ended(&mut self, call: Call) -> Result<()> {
-            (self.visit)(call, std::mem::take(&mut self.steps))
-        }
-    }
-
-    let master = timeline.definitions().processes[rank as usize].master();
-    let mut translator = Translator::new(timeline.definitions(), master);
-    let (mut ordinals, mut counter) = (Ordinals::default(), Counter { steps: 0, visit });
-    timeline.scan(master, |batch| {
-        batch.iter().try_for_each(|event| translator.observe(&event, ordinals.of(&event.kind), &mut counter))
-    })
 }

@@ -9,6 +9,7 @@ use tracekit_core::{Error, IoContext, Place, Result, limits, text};
 
 use super::collectives::{CollectiveTable, DIMEMAS_NUMBERING, Size};
 use super::{CollectiveModel, Hardware, Level, Links, Network, Placement};
+use crate::what_if::{Change, Effect, Target};
 
 const SIGNATURE: &str = "#DIMEMAS_CONFIGURATION";
 /// Enough to list a node for each of the most ranks that a trace can have.
@@ -40,15 +41,20 @@ pub(super) fn read(path: &Path) -> Result<Network> {
     Ok(network)
 }
 
-/// Visits the lines that hold more than space and `/* */` comments, and names the line of an error.
-fn for_each_line(path: &Path, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
+/// A small text file, with line feeds for CRLF.
+pub(super) fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(FILE_BYTES as u64 + 1).read_to_end(&mut bytes)).in_file(path)?;
     limits::check("bytes or more", bytes.len() as u64, FILE_BYTES).map_err(|error| error.in_file(path))?;
     if bytes.contains(&0) {
         return Err(Error::unsupported("this is binary data or UTF-16; save it as UTF-8 text").in_file(path));
     }
-    let text = String::from_utf8_lossy(text::without_bom(&bytes)).replace("\r\n", "\n");
+    Ok(String::from_utf8_lossy(text::without_bom(&bytes)).replace("\r\n", "\n"))
+}
+
+/// Visits the lines that hold more than space and `/* */` comments, and names the line of an error.
+fn for_each_line(path: &Path, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
+    let text = read_text(path)?;
     let mut comment_since = None;
     for (number, mut rest) in (1..).zip(text.split(['\n', '\r'])) {
         let mut line = String::new();
@@ -159,6 +165,7 @@ struct Settings {
     node: Option<Node>,
     mapping: Option<Mapping>,
     communications: Option<String>,
+    modules: Vec<Change>,
 }
 
 impl Settings {
@@ -184,7 +191,8 @@ impl Settings {
             "configuration files" => self.set_files(fields),
             // File operations keep their measured length, as they do in Dimemas.
             "file system parameters" => Ok(()),
-            "modules information" | "dedicated connection information" | "accelerator node information" => {
+            "modules information" => self.add_module(fields),
+            "dedicated connection information" | "accelerator node information" => {
                 Err(not_modelled(format_args!("{name:?}")))
             }
             _ => Err(Error::unsupported(format!("unknown record `{name:.60}`"))),
@@ -228,6 +236,17 @@ impl Settings {
         if *self.node.get_or_insert(node) == node { Ok(()) } else { Err(not_modelled("nodes that differ")) }
     }
 
+    fn add_module(&mut self, mut fields: Fields<'_>) -> Result<()> {
+        let event_type = fields.count("event type")?;
+        let value = fields.parsed("event value", "a whole number", |_| true)?;
+        let ratio = fields.quantity("speed ratio")?;
+        fields.end()?;
+        // As for the processors, a ratio of 0 removes the computation.
+        let effect = Effect::SpeedUp(if ratio == 0.0 { f64::INFINITY } else { ratio });
+        self.modules.push(Change { target: Target::Paraver { event_type, value }, effect });
+        Ok(())
+    }
+
     fn set_mapping(&mut self, mapping: Mapping) -> Result<()> {
         self.mapping.replace(mapping).map_or(Ok(()), |_| Err(not_modelled("a mapping for a second application")))
     }
@@ -259,6 +278,7 @@ impl Settings {
             hardware: Some(Hardware { nodes, processors: node.processors }),
             collectives: CollectiveTable::uniform(model),
             cpu_ratio: node.cpu_ratio,
+            changes: std::mem::take(&mut self.modules),
         })
     }
 }

@@ -1,13 +1,16 @@
 //! A network with a trace's ranks placed on it.
 
-use tracekit_core::{Error, Result};
+use std::ops::Range;
+
+use tracekit_core::{Definitions, Error, LocationId, Result};
 
 use super::{Level, Links, Network, Placement};
 use crate::op::Part;
 
 pub(crate) struct Machine<'a> {
     network: &'a Network,
-    /// By rank. Only nodes that have ranks are numbered.
+    definitions: &'a Definitions,
+    /// By location. Only nodes that have ranks are numbered.
     node_of: Vec<u32>,
     /// How many nodes have ranks.
     pub nodes: usize,
@@ -24,7 +27,8 @@ pub(crate) struct Spread {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(network: &'a Network, ranks: usize) -> Result<Self> {
+    pub fn new(network: &'a Network, definitions: &'a Definitions) -> Result<Self> {
+        let ranks = definitions.processes.len();
         let is_quantity = |value: f64| value.is_finite() && value.is_sign_positive();
         if ![network.inter, network.intra]
             .iter()
@@ -36,8 +40,9 @@ impl<'a> Machine<'a> {
         if !is_quantity(burst_scale) {
             return Err(Error::invalid("the CPU ratio must be zero or a positive number"));
         }
-        let mut node_of = place(&network.placement, ranks as u32)?;
-        let (mut used, fullest) = (node_of.clone(), spread(node_of.clone()).most_on_a_node);
+        let by_rank = place(&network.placement, definitions)?;
+        let fullest = spread(by_rank.clone()).most_on_a_node;
+        let mut used = by_rank.clone();
         used.sort_unstable();
         used.dedup();
         if let Some(hardware) = network.hardware {
@@ -55,18 +60,27 @@ impl<'a> Machine<'a> {
                 )));
             }
         }
-        node_of.iter_mut().for_each(|node| *node = used.partition_point(|other| other < node) as u32);
+        let number = |rank: u32| used.partition_point(|&node| node < by_rank[rank as usize]) as u32;
+        let node_of = definitions.locations.iter().map(|location| number(location.rank)).collect();
         let has_one_node = network.hardware.map_or(used.len(), |hardware| hardware.nodes as usize) == 1;
-        Ok(Self { network, node_of, nodes: used.len(), has_one_node, burst_scale })
+        Ok(Self { network, definitions, node_of, nodes: used.len(), has_one_node, burst_scale })
     }
 
     pub fn ranks(&self) -> usize {
-        self.node_of.len()
+        self.definitions.processes.len()
+    }
+
+    pub fn rank_of(&self, location: u32) -> u32 {
+        self.definitions.rank_of(LocationId(location))
+    }
+
+    pub fn locations_of(&self, rank: u32) -> Range<u32> {
+        self.definitions.processes[rank as usize].locations.clone()
     }
 
     #[inline(always)]
-    pub fn node_of(&self, rank: u32) -> u32 {
-        self.node_of[rank as usize]
+    pub fn node_of(&self, location: u32) -> u32 {
+        self.node_of[location as usize]
     }
 
     pub fn inter(&self) -> &'a Level {
@@ -77,6 +91,7 @@ impl<'a> Machine<'a> {
         &self.network.intra
     }
 
+    /// What connects two locations.
     #[inline(always)]
     pub fn between(&self, one: u32, other: u32) -> &'a Level {
         if self.node_of(one) == self.node_of(other) { self.intra() } else { self.inter() }
@@ -88,8 +103,8 @@ impl<'a> Machine<'a> {
         [self.inter(), self.intra()].into_iter().any(is_limited) && !(self.inter().is_free() && self.intra().is_free())
     }
 
-    pub fn spread(&self, ranks: impl Iterator<Item = u32>) -> Spread {
-        spread(ranks.map(|rank| self.node_of(rank)).collect())
+    pub fn spread(&self, locations: impl Iterator<Item = u32>) -> Spread {
+        spread(locations.map(|location| self.node_of(location)).collect())
     }
 
     /// What it costs a member to start or complete a collective that does not hold it until the end.
@@ -106,14 +121,16 @@ impl<'a> Machine<'a> {
     }
 }
 
-fn place(placement: &Placement, ranks: u32) -> Result<Vec<u32>> {
+fn place(placement: &Placement, definitions: &Definitions) -> Result<Vec<u32>> {
+    let ranks = definitions.processes.len() as u32;
     match *placement {
+        Placement::Recorded => Ok(definitions.processes.iter().map(|process| process.host as u32).collect()),
         Placement::Blocks(0) | Placement::Interleaved(0) => Err(Error::invalid("a node must hold at least one rank")),
         Placement::Blocks(size) => Ok((0..ranks).map(|rank| rank / size).collect()),
         Placement::Interleaved(nodes) => Ok((0..ranks).map(|rank| rank % nodes).collect()),
         Placement::Listed(ref nodes) if nodes.len() == ranks as usize => Ok(nodes.clone()),
         Placement::Listed(ref nodes) => Err(Error::unsupported(format!(
-            "the configuration's \"mapping information\" places {} ranks, but the trace has {ranks}",
+            "the placement, or the configuration's \"mapping information\", places {} ranks, but the trace has {ranks}",
             nodes.len()
         ))),
     }

@@ -3,6 +3,7 @@
 mod collectives;
 mod config;
 mod machine;
+mod placement;
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,8 +13,9 @@ use tracekit_core::Result;
 pub use self::collectives::CollectiveModel;
 use self::collectives::CollectiveTable;
 pub(crate) use self::machine::{Machine, Spread};
+use crate::what_if::{Change, Effect, Target};
 
-/// The network, and the speed of the processors, that a trace is replayed on.
+/// What a trace is replayed on: the network, the places of the ranks, and the speed of the processors and of regions.
 ///
 /// Start from [`Network::ideal`], [`Network::new`] or [`Network::from_dimemas_config`], and change what differs.
 /// Values that make no sense, such as a bandwidth of zero, are refused by the replay.
@@ -26,6 +28,7 @@ pub struct Network {
     hardware: Option<Hardware>,
     collectives: CollectiveTable,
     cpu_ratio: f64,
+    changes: Vec<Change>,
 }
 
 /// The connections between nodes, or between the ranks of a node.
@@ -77,6 +80,8 @@ enum Placement {
     Interleaved(u32),
     /// Each rank's node.
     Listed(Vec<u32>),
+    /// The hosts that the trace names.
+    Recorded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,6 +100,7 @@ impl Network {
             hardware: None,
             collectives: CollectiveTable::standard(),
             cpu_ratio: 1.0,
+            changes: Vec::new(),
         }
     }
 
@@ -143,9 +149,35 @@ impl Network {
 
     /// Puts so many consecutive ranks on each of as many nodes as it takes.
     #[must_use]
-    pub fn ranks_per_node(mut self, ranks: u32) -> Self {
-        (self.placement, self.hardware) = (Placement::Blocks(ranks), None);
-        self
+    pub fn ranks_per_node(self, ranks: u32) -> Self {
+        self.placed(Placement::Blocks(ranks))
+    }
+
+    /// Puts each rank on the node with the number that is listed for it. The list must hold every rank of the trace.
+    #[must_use]
+    pub fn placement(self, node_of_rank: Vec<u32>) -> Self {
+        self.placed(Placement::Listed(node_of_rank))
+    }
+
+    /// Puts the ranks on the hosts that the trace records.
+    #[must_use]
+    pub fn recorded_placement(self) -> Self {
+        self.placed(Placement::Recorded)
+    }
+
+    /// Puts the ranks where a file written by `tracekit place` says: either its JSON, or a line for each node with
+    /// ranks and ranges such as `0,2,4-7`.
+    ///
+    /// # Errors
+    ///
+    /// If the file is unreadable or malformed, or does not name each rank once.
+    pub fn placement_from_file(self, path: impl AsRef<Path>) -> Result<Self> {
+        Ok(self.placement(placement::read(path.as_ref())?))
+    }
+
+    /// A configuration's nodes and processors go with its own placement.
+    fn placed(self, placement: Placement) -> Self {
+        Self { placement, hardware: None, ..self }
     }
 
     /// As [`Network::latency`], within a node.
@@ -190,6 +222,39 @@ impl Network {
         self
     }
 
+    /// Divides the computation inside a region by `factor`, with all that it calls and the teams that it forks.
+    ///
+    /// The factors of nested regions multiply. A region that the trace does not have is an error of the replay.
+    #[must_use]
+    pub fn speed_up(self, region: impl Into<String>, factor: f64) -> Self {
+        self.changed(region.into(), Effect::SpeedUp(factor))
+    }
+
+    /// Gives the n-th call of a region, on every thread that makes one, the mean computation of all n-th calls.
+    #[must_use]
+    pub fn balance(self, region: impl Into<String>) -> Self {
+        self.changed(region.into(), Effect::Balance)
+    }
+
+    fn changed(mut self, region: String, effect: Effect) -> Self {
+        let change = Change { target: Target::Named(region), effect };
+        // What is balanced once is balanced.
+        if effect != Effect::Balance || !self.changes.contains(&change) {
+            self.changes.push(change);
+        }
+        self
+    }
+
+    /// The same machine, with no region sped up or balanced.
+    #[must_use]
+    pub fn unchanged(self) -> Self {
+        Self { changes: Vec::new(), ..self }
+    }
+
+    pub(crate) fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
     /// The latency between nodes, to the nearest nanosecond.
     pub fn inter_node_latency(&self) -> Duration {
         Duration::from_nanos(self.inter.latency_ns.round() as u64)
@@ -202,6 +267,16 @@ impl Network {
 
     /// Whether replaying on it gives the times of [`Network::ideal`].
     pub fn is_ideal(&self) -> bool {
-        self.inter.is_free() && self.intra.is_free() && self.cpu_ratio == 1.0
+        self.has_ideal_machine() && self.changes.is_empty()
+    }
+
+    /// As [`Network::is_ideal`], whatever is changed in the program.
+    pub(crate) fn has_ideal_machine(&self) -> bool {
+        self.is_free() && self.cpu_ratio == 1.0
+    }
+
+    /// Whether communication takes no time.
+    pub(crate) fn is_free(&self) -> bool {
+        self.inter.is_free() && self.intra.is_free()
     }
 }

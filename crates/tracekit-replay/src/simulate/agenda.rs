@@ -11,7 +11,7 @@ pub(super) enum Happening {
     Request(JobId),
     /// A job ends, and gives them back.
     Finish(JobId),
-    /// A rank that let the others catch up goes on.
+    /// A thread that let the others catch up goes on.
     Resume(u32),
 }
 

@@ -17,12 +17,11 @@ pub(super) enum Cargo {
     },
     /// One member's data for the root of a Reduce.
     Contribution {
-        seat: u32,
-        instance: u64,
+        member: u32,
+        meeting: u64,
     },
     Collective {
-        group: u32,
-        instance: u64,
+        meeting: u64,
     },
 }
 
@@ -114,7 +113,8 @@ impl<'a> Fabric<'a> {
 
     pub fn transfer(&mut self, sender: u32, receiver: u32, duration: f64, cargo: Cargo) -> JobId {
         let level = self.machine.between(sender, receiver);
-        let nodes = [sender, receiver].map(|rank| self.machine.node_of(rank) as usize);
+        let nodes = [sender, receiver].map(|location| self.machine.node_of(location) as usize);
+        let [sender, receiver] = [sender, receiver].map(|location| self.machine.rank_of(location));
         let between_nodes = nodes[OUT] != nodes[IN];
         let (ports, bus) = match between_nodes {
             true => (nodes, 0),

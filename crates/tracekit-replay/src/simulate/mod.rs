@@ -1,8 +1,8 @@
-//! Runs the tapes on a machine.
+//! Runs the tapes on a machine. A thread here is any location, a GPU's stream too.
 //!
-//! Every simulated time is a `max` and a `+` of earlier ones, so ranks run in any order, each until it blocks. Only
-//! the use of links and buses must be decided in time order. That goes on an agenda, which advances when no rank
-//! can run: whatever a rank does after that follows from something on the agenda, and so is not earlier.
+//! Every simulated time is a `max` and a `+` of earlier ones, so threads run in any order, each until it blocks. Only
+//! the use of links and buses must be decided in time order. That goes on an agenda, which advances when no thread
+//! can run: whatever a thread does after that follows from something on the agenda, and so is not earlier.
 
 mod agenda;
 mod collective;
@@ -13,8 +13,9 @@ use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
-use tracekit_core::spool::raw::{self, Slab, Writer};
-use tracekit_core::{Findings, Result, Timeline};
+use tracekit_core::spool::Writer;
+use tracekit_core::spool::raw::Slab;
+use tracekit_core::{Findings, RegionId, Result, Timeline};
 
 use self::agenda::{Agenda, Happening};
 use self::collective::Meetings;
@@ -22,33 +23,34 @@ use self::fabric::{Cargo, Fabric};
 use self::stall::Stalls;
 use crate::compile::Compiled;
 use crate::network::Machine;
-use crate::op::Op;
+use crate::op::{Edge, Op};
+use crate::predict::Anchor;
 use crate::tape::TapeReader;
 
-/// With this many messages and parts of collectives outstanding, beyond a few for each rank, a rank that adds one
+/// With this many messages and parts of collectives outstanding, beyond a few for each thread, a thread that adds one
 /// lets the others catch up. That bounds memory where a sender never has to wait.
 const BACKLOG: usize = 1 << 16;
 
 pub(crate) struct Outcome {
-    /// By rank, from the start of the timeline.
+    /// By location, from the run's origin.
     pub ends_ns: Vec<f64>,
     pub findings: Findings,
 }
 
-/// `log` gets, in each rank's partition, a record for each [step](Op::is_step), keyed by the bits of its end time.
+/// `log` gets the anchors of each location.
 pub(crate) fn simulate(
     timeline: &Timeline,
     program: &Compiled,
     machine: &Machine<'_>,
-    log: Option<&mut Writer<'_>>,
+    log: Option<&mut Writer<'_, Anchor>>,
 ) -> Result<Outcome> {
-    let count = machine.ranks() as u32;
+    let count = timeline.definitions().locations.len() as u32;
     let mut simulation = Simulation {
         program,
         machine,
-        ranks: (0..count).map(|rank| Rank::new(program.tapes.reader(rank))).collect(),
+        threads: (0..count).map(|thread| Thread::new(program.tapes.reader(thread))).collect(),
         ready: (0..count).collect(),
-        meetings: Meetings::new(&program.groups, machine),
+        meetings: Meetings::new(timeline.definitions()),
         agenda: Agenda::default(),
         fabric: machine.has_contention().then(|| Fabric::new(machine)),
         stalls: Stalls::new(count),
@@ -58,13 +60,17 @@ pub(crate) fn simulate(
     };
     simulation.run(timeline, log)?;
     Ok(Outcome {
-        ends_ns: simulation.ranks.iter().map(|rank| rank.clock).collect(),
+        ends_ns: simulation.threads.iter().map(|thread| thread.clock).collect(),
         findings: simulation.stalls.findings(),
     })
 }
 
-/// Names something that one rank can wait for: the ordinal of a receive, or a [`collective::key`].
+/// Names something that one thread can wait for: the ordinal of a receive, a [`collective::key`] or a [`signal_key`].
 type Key = u64;
+
+fn signal_key(id: u64) -> Key {
+    1 << 62 | id
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -90,9 +96,11 @@ enum Cause {
     },
     /// `certain` if the real run must have waited for every member here.
     Collective {
-        seat: u32,
-        nth: u64,
+        meeting: u64,
         certain: bool,
+    },
+    Signal {
+        sender: u32,
     },
 }
 
@@ -104,7 +112,7 @@ struct Offer {
     bytes: u64,
 }
 
-/// What has happened so far to something that a rank will wait for.
+/// What has happened so far to something that a thread will wait for.
 #[derive(Clone, Copy)]
 enum Slot {
     Posted(f64),
@@ -114,22 +122,21 @@ enum Slot {
     Arrived(f64),
 }
 
-struct Rank {
+struct Thread {
     clock: f64,
     state: State,
-    /// How many steps have begun, and how many are in the log.
-    steps: u64,
-    logged: u64,
+    /// The last call that it began and its measured time, if the tape has anchors.
+    call: (Option<RegionId>, u64),
     inbox: FxHashMap<Key, Slot>,
     tape: TapeReader,
 }
 
-impl Rank {
+impl Thread {
     fn new(tape: TapeReader) -> Self {
-        Self { clock: 0.0, state: State::Active, steps: 0, logged: 0, inbox: FxHashMap::default(), tape }
+        Self { clock: 0.0, state: State::Active, call: (None, 0), inbox: FxHashMap::default(), tape }
     }
 
-    /// Returns whether the rank can go on.
+    /// Returns whether the thread can go on.
     #[inline(always)]
     fn wait_for(&mut self, key: Key, cause: Cause) -> bool {
         match self.inbox.remove(&key) {
@@ -154,9 +161,9 @@ fn later(one: f64, other: f64) -> f64 {
 struct Simulation<'a> {
     program: &'a Compiled,
     machine: &'a Machine<'a>,
-    ranks: Vec<Rank>,
+    threads: Vec<Thread>,
     ready: VecDeque<u32>,
-    meetings: Meetings,
+    meetings: Meetings<'a>,
     agenda: Agenda,
     /// `None` if nothing ever queues.
     fabric: Option<Fabric<'a>>,
@@ -168,11 +175,11 @@ struct Simulation<'a> {
 }
 
 impl Simulation<'_> {
-    fn run(&mut self, timeline: &Timeline, mut log: Option<&mut Writer<'_>>) -> Result<()> {
+    fn run(&mut self, timeline: &Timeline, mut log: Option<&mut Writer<'_, Anchor>>) -> Result<()> {
         while self.unfinished > 0 {
-            if let Some(rank) = self.ready.pop_front() {
-                self.stalls.has_run(rank);
-                self.run_rank(rank, log.as_deref_mut())?;
+            if let Some(thread) = self.ready.pop_front() {
+                self.stalls.has_run(thread);
+                self.run_thread(thread, log.as_deref_mut())?;
             } else if let Some((now, happening)) = self.agenda.next() {
                 self.happen(now, happening);
             } else {
@@ -182,34 +189,35 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    /// Runs a rank until it blocks, yields or ends.
-    fn run_rank(&mut self, me: u32, mut log: Option<&mut Writer<'_>>) -> Result<()> {
+    /// Runs a thread until it blocks, yields or ends.
+    fn run_thread(&mut self, me: u32, mut log: Option<&mut Writer<'_, Anchor>>) -> Result<()> {
         loop {
-            let rank = &mut self.ranks[me as usize];
-            if let Some(log) = &mut log
-                && std::mem::replace(&mut rank.logged, rank.steps) < rank.steps
-            {
-                log.push(me as usize, &[rank.clock.to_bits(), raw::header(0, 2, 0)])?;
-            }
-            let Some((burst, op)) = rank.tape.next(&self.program.tapes, &mut self.space)? else {
-                rank.state = State::Finished;
+            let thread = &mut self.threads[me as usize];
+            let Some((burst, op)) = thread.tape.next(&self.program.tapes, &mut self.space)? else {
+                thread.state = State::Finished;
                 self.unfinished -= 1;
                 return Ok(());
             };
             // Times fit in 62 bits, and the signed conversion is one instruction.
-            rank.clock += burst as i64 as f64 * self.machine.burst_scale;
-            rank.steps += u64::from(op.is_step());
-            if !self.execute(me, op) {
+            thread.clock += burst as i64 as f64 * self.machine.burst_scale;
+            if let Op::Anchor { edge, time } = op {
+                if let Edge::CallBegin(region) = edge {
+                    thread.call = (region, time);
+                }
+                if let Some(log) = &mut log {
+                    log.push(me as usize, &Anchor { edge, time, clock: thread.clock })?;
+                }
+            } else if !self.execute(me, op) {
                 return Ok(());
             }
         }
     }
 
-    /// Returns whether the rank goes on.
+    /// Returns whether the thread goes on.
     #[inline(always)]
     fn execute(&mut self, me: u32, op: Op) -> bool {
         match op {
-            Op::Compute => true,
+            Op::Compute | Op::Anchor { .. } | Op::Join { .. } | Op::Complete { .. } | Op::Pace { .. } => true,
             Op::Post { id } => {
                 self.post(me, id);
                 true
@@ -234,17 +242,28 @@ impl Simulation<'_> {
                 if posts {
                     self.post(me, id);
                 }
-                self.ranks[me as usize].wait_for(id, Cause::Message { sender: peer })
+                self.threads[me as usize].wait_for(id, Cause::Message { sender: peer })
             }
-            Op::Collective { seat, part } => self.join(me, seat, &part) && self.keeps_turn(me),
-            Op::AwaitCollective { seat, nth, guessed } => self.await_collective(me, seat, nth, guessed),
+            Op::Collective(seat) => self.join(me, &seat) && self.keeps_turn(me),
+            Op::AwaitCollective { meeting, communicator, guessed } => {
+                self.await_collective(me, meeting, communicator, guessed)
+            }
+            Op::Signal { peer, id } => {
+                self.headroom -= 1;
+                self.deliver(peer, signal_key(id), self.threads[me as usize].clock);
+                self.keeps_turn(me)
+            }
+            Op::AwaitSignal { peer, id } => {
+                self.headroom += 1;
+                self.threads[me as usize].wait_for(signal_key(id), Cause::Signal { sender: peer })
+            }
         }
     }
 
-    /// Returns the rank's clock afterwards.
+    /// Returns the thread's clock afterwards.
     #[inline(always)]
     fn pay_latency(&mut self, me: u32, peer: u32) -> f64 {
-        let clock = &mut self.ranks[me as usize].clock;
+        let clock = &mut self.threads[me as usize].clock;
         *clock += self.machine.between(me, peer).latency_ns;
         *clock
     }
@@ -252,24 +271,24 @@ impl Simulation<'_> {
     #[inline(always)]
     fn keeps_turn(&mut self, me: u32) -> bool {
         if self.headroom < 0 {
-            self.agenda.add(self.ranks[me as usize].clock, Happening::Resume(me));
+            self.agenda.add(self.threads[me as usize].clock, Happening::Resume(me));
         }
         self.headroom >= 0
     }
 
     /// The sending side of a rendezvous. Returns whether the sender goes on.
     fn offer(&mut self, offer: Offer, receiver: u32, id: Key, blocking: bool) -> bool {
-        let inbox = &mut self.ranks[receiver as usize].inbox;
+        let inbox = &mut self.threads[receiver as usize].inbox;
         let Some(Slot::Posted(posted)) = inbox.remove(&id) else {
             inbox.insert(id, Slot::Offered(offer));
             if blocking {
-                self.ranks[offer.sender as usize].state = State::Offering { peer: receiver, id };
+                self.threads[offer.sender as usize].state = State::Offering { peer: receiver, id };
             }
             return !blocking;
         };
         let time = later(offer.time, posted);
         if blocking {
-            self.ranks[offer.sender as usize].clock = time;
+            self.threads[offer.sender as usize].clock = time;
         }
         self.transfer(Offer { time, ..offer }, receiver, Cargo::Message { receiver, id });
         true
@@ -277,9 +296,9 @@ impl Simulation<'_> {
 
     /// The receiving side of a rendezvous.
     fn post(&mut self, me: u32, id: Key) {
-        let rank = &mut self.ranks[me as usize];
-        let posted = rank.clock;
-        match rank.inbox.entry(id) {
+        let thread = &mut self.threads[me as usize];
+        let posted = thread.clock;
+        match thread.inbox.entry(id) {
             Entry::Vacant(slot) => drop(slot.insert(Slot::Posted(posted))),
             Entry::Occupied(slot) => {
                 if let Slot::Offered(offer) = *slot.get() {
@@ -292,7 +311,7 @@ impl Simulation<'_> {
 
     /// Starts an offered transfer, and releases the sender if it was waiting for that.
     fn accept(&mut self, offer: Offer, receiver: u32, id: Key) {
-        if self.ranks[offer.sender as usize].state == (State::Offering { peer: receiver, id }) {
+        if self.threads[offer.sender as usize].state == (State::Offering { peer: receiver, id }) {
             self.wake(offer.sender, offer.time);
         }
         self.transfer(offer, receiver, Cargo::Message { receiver, id });
@@ -313,30 +332,30 @@ impl Simulation<'_> {
     fn unload(&mut self, cargo: Cargo, time: f64) {
         match cargo {
             Cargo::Message { receiver, id } => self.deliver(receiver, id, time),
-            Cargo::Contribution { seat, instance } => self.contribution_arrived(seat, instance, time),
-            Cargo::Collective { group, instance } => self.conclude(group, instance, time),
+            Cargo::Contribution { member, meeting } => self.contribution_arrived(member, meeting, time),
+            Cargo::Collective { meeting } => self.conclude(meeting, time),
         }
     }
 
     #[inline(always)]
     fn deliver(&mut self, receiver: u32, key: Key, time: f64) {
-        let rank = &mut self.ranks[receiver as usize];
-        match rank.state {
+        let thread = &mut self.threads[receiver as usize];
+        match thread.state {
             State::Awaiting { key: awaited, .. } if awaited == key => self.wake(receiver, time),
-            _ => drop(rank.inbox.insert(key, Slot::Arrived(time))),
+            _ => drop(thread.inbox.insert(key, Slot::Arrived(time))),
         }
     }
 
     #[inline(always)]
     fn wake(&mut self, sleeper: u32, time: f64) {
-        let rank = &mut self.ranks[sleeper as usize];
-        (rank.clock, rank.state) = (later(rank.clock, time), State::Active);
+        let thread = &mut self.threads[sleeper as usize];
+        (thread.clock, thread.state) = (later(thread.clock, time), State::Active);
         self.ready.push_back(sleeper);
     }
 
     fn happen(&mut self, now: f64, happening: Happening) {
         match (happening, &mut self.fabric) {
-            (Happening::Resume(rank), _) => self.ready.push_back(rank),
+            (Happening::Resume(thread), _) => self.ready.push_back(thread),
             (Happening::Request(job), Some(fabric)) => fabric.request(job, now, &mut self.agenda),
             (Happening::Finish(job), Some(fabric)) => {
                 let cargo = fabric.finish(job, now, &mut self.agenda);

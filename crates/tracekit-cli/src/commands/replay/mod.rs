@@ -1,13 +1,16 @@
-mod network;
+mod as_csv;
+pub(crate) mod network;
 mod show;
+mod what_if;
 
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
-use tracekit::{Efficiency, Finding, Format, Network, Replay, ReplayOptions, SaveOptions, Scalability, Scaling, Trace};
+use tracekit::{Finding, Format, Network, Replay, ReplayOptions, SaveOptions, Scaling, ScalingStudy, Trace};
 
 use self::network::NetworkFlags;
+use self::what_if::WhatIfFlags;
 use crate::failure::{Failure, Result};
 use crate::flags::Common;
 use crate::units;
@@ -19,6 +22,8 @@ Examples:
   tracekit replay app.otf2 --ideal-network -o ideal.prv
   tracekit replay app.prv --config machine.cfg
   tracekit replay app.otf2 --latency 1us,5us,25us --bandwidth 1GiB/s,10GiB/s
+  tracekit replay app.otf2 --by-region --iterations all
+  tracekit replay app.otf2 --speed-up forces=2 --balance solve
   tracekit replay app-16.prv app-32.prv app-64.prv --exclude-startup")]
 pub(crate) struct Args {
     /// Any file of the trace, or its folder; several traces give a scaling table
@@ -28,9 +33,15 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SIZE", value_parser = parse_eager_limit)]
     #[arg(default_value_t = ReplayOptions::DEFAULT_EAGER_LIMIT)]
     eager_limit: u64,
-    /// Keep only the time between MPI_Init and MPI_Finalize
+    /// Also give the efficiencies inside each region
     #[arg(long)]
-    exclude_startup: bool,
+    by_region: bool,
+    /// How many regions the readable table shows
+    #[arg(long, value_name = "N", default_value_t = 20, requires = "by_region")]
+    top: usize,
+    /// Print the regions, the sweep or else the scaling table as CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
     /// With several traces: whether the problem stays the same, or grows with the threads
     #[arg(long, value_parser = scalings(), default_value = "strong")]
     scaling: Scaling,
@@ -44,6 +55,8 @@ pub(crate) struct Args {
     common: Common,
     #[command(flatten)]
     network: NetworkFlags,
+    #[command(flatten)]
+    what_if: WhatIfFlags,
 }
 
 /// As in Dimemas, `32k` is 32 KiB.
@@ -62,6 +75,9 @@ fn scalings() -> impl TypedValueParser<Value = Scaling> {
 struct Single {
     #[serde(flatten)]
     replay: Replay,
+    /// If regions are changed, the runtime on the same machine without that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unchanged_ns: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     sweep: Vec<SweepPoint>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -76,35 +92,16 @@ struct SweepPoint {
     simulated_ns: u64,
 }
 
-#[derive(Serialize)]
-struct Series {
-    scaling: Scaling,
-    /// By their number of threads. The first is the reference.
-    runs: Vec<Run>,
-}
-
-#[derive(Serialize)]
-struct Run {
-    trace: String,
-    processes: usize,
-    threads: u64,
-    measured_ns: u64,
-    simulated_ns: u64,
-    efficiency: Efficiency,
-    #[serde(flatten)]
-    scalability: Scalability,
-    findings: Vec<Finding>,
-}
-
 impl Args {
     pub(crate) fn run(self) -> Result {
-        let networks = self.network.networks()?;
+        let networks = self.network.sweep(self.what_if.apply(self.network.base()?)?);
         let usage = |problem: &str| Err(Failure::Usage(problem.to_owned()));
         match (&self.traces[..], &networks[..], &self.output) {
             (_, _, Some(output)) if Format::of_output(output).is_none() => {
                 usage("the output's extension names no format; use one such as .prv, .otf2 or .pftrace")
             }
             ([_, _, ..], _, Some(_)) | (_, [_, _, ..], Some(_)) => usage("-o needs one trace and one network"),
+            ([_, _, ..], _, _) if self.by_region => usage("--by-region needs one trace"),
             ([trace], _, _) => self.replay_one(trace, &networks),
             (_, [network], _) => self.compare(network),
             _ => usage("a list of latencies or bandwidths needs one trace"),
@@ -112,63 +109,81 @@ impl Args {
     }
 
     fn options(&self) -> ReplayOptions {
-        ReplayOptions::default().eager_limit(self.eager_limit).exclude_startup(self.exclude_startup)
+        ReplayOptions::default().eager_limit(self.eager_limit).by_region(self.by_region)
     }
 
     fn replay_one(&self, path: &Path, networks: &[Network]) -> Result {
-        let result = self.common.with_opener(self.output.as_deref(), |opener| {
-            let trace = opener.open(path)?;
-            self.output.iter().try_for_each(|output| keep_apart(output, &trace))?;
-            let replayer = trace.replayer(&self.options())?;
-            let mut replays = replayer.sweep(networks)?;
-            let points = networks.iter().zip(&replays).map(|(network, replay)| SweepPoint {
-                latency_ns: network.inter_node_latency().as_nanos() as u64,
-                bytes_per_second: network.inter_node_bandwidth(),
-                simulated_ns: replay.simulated_ns,
-            });
-            let sweep = if networks.len() > 1 { points.collect() } else { Vec::new() };
-            let mut result = Single { replay: replays.swap_remove(0), sweep, files: Vec::new() };
-            if let Some(output) = &self.output {
-                let saved = replayer.predict(&networks[0])?.save_with(output, &SaveOptions::new().force(self.force))?;
-                result.files = saved.files.iter().map(|file| file.display().to_string()).collect();
-                let findings = &mut result.replay.findings;
-                let of_writing = Vec::from_iter(saved.findings.into_iter().filter(|saved| !findings.contains(saved)));
-                findings.extend(of_writing);
-            }
-            Ok(result)
-        })?;
+        let result = self.common.with_opener(self.output.as_deref(), |opener| self.simulate(&opener.open(path)?, networks))?;
         self.common.print(&result, &result.replay.findings, |out| {
+            if self.csv {
+                return as_csv::single(&result, &path.display().to_string(), out);
+            }
             show::runtimes(&result, &networks[0], out)?;
-            show::efficiencies(&result.replay, self.exclude_startup, out)?;
+            show::efficiencies(&result, &networks[0], out)?;
+            show::regions(&result.replay, self.top, out)?;
+            show::verdict(&result.replay, self.common.exclude_startup, out)?;
             result.files.first().filter(|_| !self.common.quiet).map_or(Ok(()), |file| show::written(file, out))
         })
     }
 
-    fn compare(&self, network: &Network) -> Result {
-        let mut replays = self.common.with_opener(None, |opener| {
-            let replay = |path| Ok((path, opener.open(path)?.replayer(&self.options())?.replay(network)?));
-            self.traces.iter().map(PathBuf::as_path).map(replay).collect::<Result<Vec<_>>>()
-        })?;
-        replays.sort_by_key(|(_, replay)| replay.threads);
-        let runs = replays.iter().map(|(path, replay)| Run {
-            trace: path.display().to_string(),
-            processes: replay.ranks.len(),
-            threads: replay.threads,
-            measured_ns: replay.measured_ns,
+    fn simulate(&self, trace: &Trace, networks: &[Network]) -> Result<Single> {
+        // The gain of a change shows against the same machine without it.
+        let unchanged = Some(networks[0].clone().unchanged()).filter(|unchanged| *unchanged != networks[0]);
+        let all: Vec<_> = networks.iter().cloned().chain(unchanged).collect();
+        let (mut replays, saved) = match &self.output {
+            None => (trace.sweep(&all, &self.options())?, None),
+            Some(output) => {
+                keep_apart(output, trace)?;
+                let replayer = trace.replayer(&self.options())?;
+                let replays = replayer.sweep(&all)?;
+                let saved = replayer.predict(&networks[0])?.save_with(output, &SaveOptions::new().force(self.force))?;
+                (replays, Some(saved))
+            }
+        };
+
+        let points = networks.iter().zip(&replays).map(|(network, replay)| SweepPoint {
+            latency_ns: network.inter_node_latency().as_nanos() as u64,
+            bytes_per_second: network.inter_node_bandwidth(),
             simulated_ns: replay.simulated_ns,
-            efficiency: replay.efficiency,
-            scalability: replay.scalability(&replays[0].1, self.scaling),
-            findings: replay.findings.clone(),
         });
-        let series = Series { scaling: self.scaling, runs: runs.collect() };
-        let findings = series.runs.iter().flat_map(|run| {
-            run.findings.iter().cloned().map(|mut finding| {
-                finding.message = format!("{}: {}", run.trace, finding.message);
-                finding
-            })
-        });
-        self.common.print(&series, &Vec::from_iter(findings), |out| show::series(&series, network, out))
+        let sweep = if networks.len() > 1 { points.collect() } else { Vec::new() };
+        let unchanged_ns = replays.get(networks.len()).map(|replay| replay.simulated_ns);
+        let mut result = Single { replay: replays.swap_remove(0), unchanged_ns, sweep, files: Vec::new() };
+        if let Some(saved) = saved {
+            result.files = saved.files.iter().map(|file| file.display().to_string()).collect();
+            let findings = &mut result.replay.findings;
+            let of_writing = Vec::from_iter(saved.findings.into_iter().filter(|saved| !findings.contains(saved)));
+            findings.extend(of_writing);
+        }
+        Ok(result)
     }
+
+    fn compare(&self, network: &Network) -> Result {
+        let replays = self.common.with_opener(None, |opener| {
+            let mut replays = Vec::new();
+            for path in &self.traces {
+                let replay = opener.open(path)?.sweep(std::slice::from_ref(network), &self.options())?.swap_remove(0);
+                replays.push((path.display().to_string(), replay));
+            }
+            Ok(replays)
+        })?;
+        let study = ScalingStudy::new(replays, self.scaling);
+        self.common.print(&study, &named_findings(&study), |out| {
+            if self.csv { as_csv::study(&study, out) } else { show::study(&study, network, out) }
+        })
+    }
+}
+
+/// Every run's findings, each with its trace's name.
+fn named_findings(study: &ScalingStudy) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for run in &study.runs {
+        for mut finding in run.findings.iter().cloned() {
+            finding.message = format!("{}: {}", run.trace, finding.message);
+            findings.push(finding);
+        }
+    }
+    findings
 }
 
 /// A predicted trace has no files of its own for saving to protect, and its companions share its name.

@@ -10,7 +10,7 @@ use crate::units;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Network")]
-pub(super) struct NetworkFlags {
+pub(crate) struct NetworkFlags {
     /// No latency, infinite bandwidth and no contention; the default
     #[arg(long, conflicts_with_all = [
         "config", "latency", "bandwidth", "links", "buses", "intra_latency", "intra_bandwidth", "intra_links",
@@ -32,9 +32,6 @@ pub(super) struct NetworkFlags {
     /// Transfers between nodes that the machine carries at once [default: 0, unlimited]
     #[arg(long, value_name = "N")]
     buses: Option<u32>,
-    /// Consecutive ranks on each node [default: 1]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    ranks_per_node: Option<u32>,
     /// As --latency, within a node [default: 0]
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     intra_latency: Option<u64>,
@@ -78,21 +75,24 @@ fn with<T>(network: Network, flag: Option<T>, set: fn(Network, T) -> Network) ->
 }
 
 impl NetworkFlags {
-    /// One network for each latency and bandwidth, and at least one.
-    pub(super) fn networks(&self) -> Result<Vec<Network>> {
+    /// What the flags describe, apart from the latencies and bandwidths between nodes.
+    pub(crate) fn base(&self) -> Result<Network> {
         let mut base = self.config.as_ref().map_or(Ok(Network::ideal()), Network::from_dimemas_config)?;
         base = with(base, self.links, Network::links);
         base = with(base, self.buses, Network::buses);
-        base = with(base, self.ranks_per_node, Network::ranks_per_node);
         base = with(base, self.intra_latency.map(Duration::from_nanos), Network::intra_node_latency);
         base = with(base, self.intra_bandwidth, Network::intra_node_bandwidth);
         base = with(base, self.intra_links, Network::intra_node_links);
         base = with(base, self.intra_buses, Network::intra_node_buses);
         base = with(base, self.collectives.map(CollectiveModel::from), Network::collectives);
-        base = with(base, self.cpu_ratio, Network::cpu_ratio);
+        Ok(with(base, self.cpu_ratio, Network::cpu_ratio))
+    }
+
+    /// `base` with each latency and bandwidth, or as it is.
+    pub(crate) fn sweep(&self, base: Network) -> Vec<Network> {
         let latencies = self.latency.iter().copied().map(Duration::from_nanos);
         let by_latency = each(vec![base], &Vec::from_iter(latencies), Network::latency);
-        Ok(each(by_latency, &self.bandwidth, Network::bandwidth))
+        each(by_latency, &self.bandwidth, Network::bandwidth)
     }
 }
 

@@ -164,7 +164,8 @@ fn is_clipped(member: &Member, lifetimes: &[Option<Lifetime>]) -> bool {
     lifetimes.get(member.location.index()).copied().flatten().is_some_and(|lifetime| lifetime.first == member.begin)
 }
 
-fn sort_as_in_communicator(definitions: &Definitions, members: &mut [Member]) {
+/// Puts the members of one instance in the order of their ranks in its communicator.
+pub fn sort_as_in_communicator(definitions: &Definitions, members: &mut [Member]) {
     let communicator = &definitions.communicators[members[0].collective.communicator.index()];
     if !communicator.ranks().is_sorted() {
         let positions: FxHashMap<u32, usize> = communicator.ranks().zip(0..).collect();

@@ -1,10 +1,8 @@
 //! Runtimes worked out on paper. The measured length of a call never counts.
 
-mod common;
-
 use std::time::Duration;
 
-use common::*;
+use crate::support::*;
 use tracekit_core::{ErrorKind, EventKind};
 use tracekit_replay::{Network, Program, ReplayOptions};
 use tracekit_testkit::Script;
@@ -179,11 +177,11 @@ fn unmatched_ends_never_block_and_are_weighed() {
 }
 
 #[test]
-fn a_message_from_a_worker_thread_is_not_waited_for() {
+fn a_message_from_a_worker_thread_is_waited_for() {
     let mut script = Script::with_threads(&[2, 1]).rank(1, |r| r.recv((10, 600), 0, 0, 1));
     script.thread(0, 1).send((500, 510), 1, 0, 1);
-    assert_eq!(ideal_ends(&script)[1], 10);
-    assert!(finding(&replay(&script, &Network::ideal()), "approximate-replay").contains("other than the master"));
+    assert_eq!(ideal_ends(&script)[1], 500);
+    assert_eq!(finding(&replay(&script, &Network::ideal()), "approximate-replay"), "");
 }
 
 #[test]

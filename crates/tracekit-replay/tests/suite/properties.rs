@@ -1,6 +1,4 @@
-mod common;
-
-use common::*;
+use crate::support::*;
 use proptest::prelude::*;
 use tracekit_core::Timeline;
 use tracekit_replay::{Network, Program, ReplayOptions};
@@ -67,8 +65,10 @@ proptest! {
         prop_assert_eq!(sizes(&before), sizes(&after));
         prop_assert!(after.messages.iter().all(|message| message.sent <= message.received));
         prop_assert!(timeline.findings().is_empty());
-        let mains = after.calls.iter().filter(|call| call.name == "main" && call.place.1 == 0);
-        prop_assert_eq!(mains.map(|call| call.end).collect::<Vec<_>>(), ends(&script, &crowded()));
+        for (rank, end) in (0..).zip(ends(&script, &crowded())) {
+            let calls = after.calls.iter().filter(|call| call.place.0 == rank);
+            prop_assert_eq!(calls.map(|call| call.end).max(), Some(end));
+        }
     }
 }
 

@@ -1,8 +1,6 @@
-mod common;
-
 use std::fs;
 
-use common::*;
+use crate::support::*;
 use tracekit_core::{Place, Result};
 use tracekit_replay::Network;
 use tracekit_testkit::{Script, testdata};
@@ -87,7 +85,7 @@ fn what_is_not_modelled_is_refused_by_name_and_line() {
     for (from, to, line, name) in [
         (r#"{"", 1, 0, 4"#, r#"{"", 2, 0, 4"#, 2, "several machines"),
         (r#"{"", "", "table"#, r#"{"rr.txt", "", "table"#, 6, "scheduler file"),
-        ("\"predefined", "\"modules information\" {1, 2, 0.5};;\n\"predefined", 5, "modules information"),
+        ("\"predefined", "\"accelerator node information\" {0};;\n\"predefined", 5, "accelerator node"),
         ("\"predefined", &format!("{other_node}\n\"predefined"), 5, "nodes that differ"),
         ("2, 1.0, 0.0", "2, -1.0, 0.0", 4, "CPU ratio"),
         ("1e-8, 0, 0, 0.0", "0,0, 0, 0, 0.0", 4, "too many fields"),

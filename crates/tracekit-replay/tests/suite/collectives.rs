@@ -1,10 +1,8 @@
 //! Runtimes worked out on paper.
 
-mod common;
-
 use std::time::Duration;
 
-use common::*;
+use crate::support::*;
 use tracekit_core::select::Selection;
 use tracekit_core::{Collective, CollectiveOp, CommId, Detail, EventKind, Members, Root};
 use tracekit_replay::{CollectiveModel, Network, Program, ReplayOptions};
@@ -147,7 +145,7 @@ fn members_that_never_come_or_stop_early_are_not_waited_for() {
             r.collective((100, 300), "MPI_Barrier", None, 0, None).collective((350, 400), "MPI_Barrier", None, 0, None)
         })
         .rank(1, |r| r.collective((200, 300), "MPI_Barrier", None, 0, None));
-    assert_eq!(ideal_ends(&script), [250, 200, 0]);
+    assert_eq!(ideal_ends(&script), [250, 200, 100]);
     assert!(!finding(&replay(&script, &Network::ideal()), "incomplete-collective").is_empty());
 }
 
@@ -162,6 +160,6 @@ fn a_cut_through_a_collective_does_not_shift_the_later_ones() {
     let window = Selection { start_ns: Some(500), ..Selection::default() };
     let cut = window.apply(&script.timeline(), Detail::COMMUNICATION).unwrap();
     let replay = Program::compile(&cut, &ReplayOptions::default()).unwrap().replay(&Network::ideal()).unwrap();
-    // Rank 0 computes 900 before the first whole barrier, and each of the other two takes 900.
-    assert_eq!((replay.measured_ns, replay.simulated_ns, replay.ranks[0].end_ns), (3500, 2700, 3200));
+    // Rank 1 has 400 left before the barrier that is cut, and each of the other three takes 900.
+    assert_eq!((replay.measured_ns, replay.simulated_ns, replay.ranks[0].end_ns), (3500, 3100, 3600));
 }

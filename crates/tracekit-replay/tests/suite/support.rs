@@ -1,5 +1,3 @@
-#![allow(dead_code, reason = "each test file uses its own part")]
-
 use std::time::Duration;
 
 use tracekit_replay::{Network, Program, Replay, ReplayOptions};

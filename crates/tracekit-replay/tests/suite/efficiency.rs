@@ -1,8 +1,6 @@
-mod common;
-
-use common::*;
+use crate::support::*;
 use tracekit_core::EventKind;
-use tracekit_replay::{Network, Program, ReplayOptions, Scaling};
+use tracekit_replay::{Limit, Network, Program, ReplayOptions, Scaling};
 use tracekit_testkit::Script;
 
 #[track_caller]
@@ -44,7 +42,13 @@ fn a_flush_is_replayed_but_is_not_useful() {
         .rank(0, |r| r.mark(0).event(100, EventKind::Flush(true)).event(400, EventKind::Flush(false)).mark(500));
     let replay = replay(&script, &Network::ideal());
     assert_eq!((replay.ranks[0].useful_ns, replay.simulated_ns), (200, 500));
-    assert!(!finding(&replay, "no-mpi").is_empty());
+}
+
+#[test]
+fn a_run_without_mpi_is_told_so_only_if_a_network_is_described() {
+    let script = Script::with_ranks(1).rank(0, |r| r.call((0, 500), "work"));
+    assert!(finding(&replay(&script, &Network::ideal()), "no-mpi").is_empty());
+    assert!(!finding(&replay(&script, &network(1)), "no-mpi").is_empty());
 }
 
 #[test]
@@ -55,10 +59,10 @@ fn a_trace_of_states_alone_lasts_as_long_as_it_computes() {
 }
 
 #[test]
-fn an_empty_trace_has_numbers_all_the_same() {
+fn an_empty_trace_has_no_efficiencies_and_no_verdict() {
     for ranks in [0, 2] {
         let replay = replay(&Script::with_ranks(ranks), &network(1).links(1));
-        assert_eq!((replay.simulated_ns, replay.efficiency.parallel, replay.startup_share), (0, 1.0, 0.0));
+        assert_eq!((replay.simulated_ns, replay.factors(), replay.limit), (0, Vec::new(), Limit::Unknown));
     }
 }
 
