@@ -213,5 +213,4 @@ impl Efficiency {
             ..all
         }
     }
-
 }

@@ -32,7 +32,8 @@ pub(crate) struct Anchor {
 impl Record for Anchor {
     #[inline]
     fn pack(&self, words: &mut Vec<u64>) {
-        Fields { key: self.clock.to_bits(), kind: 0, small: self.edge.to_word() as u32, words: [self.time] }.write(words);
+        Fields { key: self.clock.to_bits(), kind: 0, small: self.edge.to_word() as u32, words: [self.time] }
+            .write(words);
     }
 
     #[inline]

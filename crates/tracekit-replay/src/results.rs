@@ -199,7 +199,8 @@ impl Measured<'_> {
 
     fn startup_share(&self) -> f64 {
         let run = &self.compiled.run;
-        let longest = |process| run.of(process).iter().filter(|it| it.is_counted).map(|it| it.startup_ns as f64).reduce(f64::max);
+        let longest =
+            |process| run.of(process).iter().filter(|it| it.is_counted).map(|it| it.startup_ns as f64).reduce(f64::max);
         let by_rank = self.timeline.definitions().processes.iter().filter_map(longest);
         let total_ns = by_rank.clone().count() as f64 * run.measured_ns() as f64;
         (by_rank.fold(0.0, |sum, ns| sum + ns) / total_ns.max(1.0)).min(1.0)

@@ -185,7 +185,9 @@ impl ScalingRun {
         }
         if computation > 1.0 / GOOD {
             let share = percent(computation);
-            return format!("{by_itself} Computation scales to {share}, as it takes less time than in the smallest run.");
+            return format!(
+                "{by_itself} Computation scales to {share}, as it takes less time than in the smallest run."
+            );
         }
         if computation >= GOOD {
             return by_itself;

@@ -153,7 +153,8 @@ impl Evidence<'_> {
     fn transfer(&self) -> Verdict {
         let library = if self.run.has_mpi { "the MPI library" } else { "its collectives" };
         let saved = percent(1.0 - self.efficiency.transfer.min(self.ranks.transfer));
-        let sentence = format!("The network and {library} limit this run most: ideal ones would save {saved} of its time.");
+        let sentence =
+            format!("The network and {library} limit this run most: ideal ones would save {saved} of its time.");
         (Limit::Transfer, sentence)
     }
 
@@ -187,7 +188,8 @@ impl Evidence<'_> {
         } else {
             format!("even the busiest is idle for {} of it", percent(1.0 - worst))
         };
-        let sentence = format!("The use of the GPUs limits this run most: they compute {computing} of the time, and {reason}.");
+        let sentence =
+            format!("The use of the GPUs limits this run most: they compute {computing} of the time, and {reason}.");
         (Limit::Device, sentence)
     }
 
@@ -212,8 +214,9 @@ impl Evidence<'_> {
             self.judge_teams(threads)
         } else if worst == load_balance {
             let kept = percent(worst);
-            let sentence =
-                format!("Load imbalance limits this run most: the average rank computes {kept} as long as the busiest.");
+            let sentence = format!(
+                "Load imbalance limits this run most: the average rank computes {kept} as long as the busiest."
+            );
             (Limit::LoadBalance, sentence)
         } else if self.has(Code::BurstMode) {
             unknown(&format!("the busiest rank is outside its bursts {lost} of the time, and no calls say why"))
@@ -277,7 +280,8 @@ impl Evidence<'_> {
         } else if waiting > rest / 2.0 {
             thread_synchronisation(rest.min(waiting))
         } else {
-            let idle = || unknown(&format!("its threads are idle for {} of the time, and no calls say why", percent(rest)));
+            let idle =
+                || unknown(&format!("its threads are idle for {} of the time, and no calls say why", percent(rest)));
             self.waits_within_ranks(rest).unwrap_or_else(idle)
         }
     }

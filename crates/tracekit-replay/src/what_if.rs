@@ -21,7 +21,10 @@ pub(crate) struct Change {
 pub(crate) enum Target {
     Named(String),
     /// As Dimemas' `modules information` names it.
-    Paraver { event_type: u32, value: u64 },
+    Paraver {
+        event_type: u32,
+        value: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -174,7 +177,16 @@ struct Finder<'a> {
 impl<'a> Finder<'a> {
     fn new(definitions: &'a Definitions, regions: &'a [RegionId], writer: Writer<'a, Call>) -> Self {
         let stack = CallStack::new(definitions, LocationId(0));
-        Self { definitions, regions, writer, stack, now: 0, activity: Activity::Idle, computing_ns: 0, calls: Vec::new() }
+        Self {
+            definitions,
+            regions,
+            writer,
+            stack,
+            now: 0,
+            activity: Activity::Idle,
+            computing_ns: 0,
+            calls: Vec::new(),
+        }
     }
 }
 

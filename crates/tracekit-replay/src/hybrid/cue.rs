@@ -14,10 +14,18 @@ pub(crate) struct Cue {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Action {
     /// The measured time from here on was waiting.
-    Wait { until: u64 },
+    Wait {
+        until: u64,
+    },
     /// The `id` is unique on the location that awaits it.
-    Signal { peer: u32, id: u64 },
-    Await { peer: u32, id: u64 },
+    Signal {
+        peer: u32,
+        id: u64,
+    },
+    Await {
+        peer: u32,
+        id: u64,
+    },
 }
 
 impl Cue {

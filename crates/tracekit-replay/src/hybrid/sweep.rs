@@ -49,7 +49,13 @@ pub(super) struct Sweep<'a, 'b> {
 }
 
 impl<'a, 'b> Sweep<'a, 'b> {
-    pub fn new(definitions: &Definitions, run: &Run, rank: usize, has_teams: bool, cues: &'a mut Writer<'b, Cue>) -> Self {
+    pub fn new(
+        definitions: &Definitions,
+        run: &Run,
+        rank: usize,
+        has_teams: bool,
+        cues: &'a mut Writer<'b, Cue>,
+    ) -> Self {
         let process = &definitions.processes[rank];
         let threads = run.of(process);
         let locations = &definitions.locations[process.master().index()..];

@@ -65,7 +65,13 @@ impl Teams {
             useful_ns: 0,
             mpi_ns: 0,
         };
-        Self { threads: threads.iter().map(thread).collect(), has_teams, open: 0, now: 0, losses: TeamLosses::default() }
+        Self {
+            threads: threads.iter().map(thread).collect(),
+            has_teams,
+            open: 0,
+            now: 0,
+            losses: TeamLosses::default(),
+        }
     }
 
     pub fn turn(&mut self, index: usize, time: u64, activity: Activity) {

@@ -20,7 +20,8 @@ pub(super) fn read(path: &Path) -> Result<Vec<u32>> {
     let mut nodes = Nodes::default();
     if text.trim_start().starts_with('{') {
         let advice: Advice = serde_json::from_str(&text).map_err(|error| {
-            Error::unsupported(format!("not the JSON of tracekit place: {error}")).at(path, Place::Line(error.line() as u64))
+            Error::unsupported(format!("not the JSON of tracekit place: {error}"))
+                .at(path, Place::Line(error.line() as u64))
         })?;
         for (position, rank) in (0..).zip(advice.order) {
             nodes.put(rank, position / advice.ranks_per_node).map_err(|error| error.in_file(path))?;

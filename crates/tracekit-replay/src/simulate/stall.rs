@@ -19,7 +19,13 @@ pub(super) struct Stalls {
 
 impl Stalls {
     pub fn new(threads: u32) -> Self {
-        Self { recent: Vec::new(), is_recent: vec![false; threads as usize], forced_sends: 0, largest_forced: 0, findings: Findings::default() }
+        Self {
+            recent: Vec::new(),
+            is_recent: vec![false; threads as usize],
+            forced_sends: 0,
+            largest_forced: 0,
+            findings: Findings::default(),
+        }
     }
 
     #[inline(always)]
@@ -64,7 +70,8 @@ impl Simulation<'_> {
             let mut thread = start;
             while reached.insert(thread) {
                 path.push(thread);
-                thread = self.blocker(thread, &mut absentees).filter(|&blocker| self.is_blocked(blocker)).unwrap_or(thread);
+                thread =
+                    self.blocker(thread, &mut absentees).filter(|&blocker| self.is_blocked(blocker)).unwrap_or(thread);
             }
             cycles.extend(path.iter().position(|&on_path| on_path == thread).map(|first| path[first..].to_vec()));
         }
@@ -120,7 +127,9 @@ impl Simulation<'_> {
         let for_signal = first_that(|cause| matches!(cause, Cause::Signal { .. }));
         let (thread, detail) = match (in_collective, for_signal, cycle.iter().min()) {
             (Some(thread), ..) => (thread, "waits for a collective were skipped, as the run cannot have waited there"),
-            (_, Some(thread), _) => (thread, "waits for a thread, a stream or an epoch were skipped, as they are circular"),
+            (_, Some(thread), _) => {
+                (thread, "waits for a thread, a stream or an epoch were skipped, as they are circular")
+            }
             (.., Some(&thread)) if self.program.incomplete => {
                 (thread, "waits were skipped, as what is missing from the trace makes them circular")
             }

@@ -113,7 +113,8 @@ impl Args {
     }
 
     fn replay_one(&self, path: &Path, networks: &[Network]) -> Result {
-        let result = self.common.with_opener(self.output.as_deref(), |opener| self.simulate(&opener.open(path)?, networks))?;
+        let result =
+            self.common.with_opener(self.output.as_deref(), |opener| self.simulate(&opener.open(path)?, networks))?;
         self.common.print(&result, &result.replay.findings, |out| {
             if self.csv {
                 return as_csv::single(&result, &path.display().to_string(), out);

@@ -114,7 +114,10 @@ pub(super) fn verdict(replay: &Replay, startup_excluded: bool, out: &mut dyn Wri
         let share = percent(replay.startup_share);
         match replay.limit {
             Limit::StartUp => return writeln!(out, "{}\n--exclude-startup leaves them out.", replay.verdict),
-            _ => writeln!(out, "Start-up (MPI_Init and MPI_Finalize) is {share} of the run; --exclude-startup leaves it out.")?,
+            _ => writeln!(
+                out,
+                "Start-up (MPI_Init and MPI_Finalize) is {share} of the run; --exclude-startup leaves it out."
+            )?,
         }
     }
     writeln!(out, "{}", replay.verdict)
