@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashMap;
 use tracekit_core::paths::{CallTree, PathId};
 use tracekit_core::{Definitions, RegionId, RegionRole, Timeline};
 
+use super::causes::{Cost, Culprit};
 use super::resolve::{Runner, Site, Waited};
 use super::{
     Analysis, Cause, CriticalRegion, LocatedTime, LocatedWaits, NO_REGION, Place, RankTime, RankWaits, Wait, Waits,
@@ -74,11 +76,18 @@ impl Analysis {
 
     pub(super) fn locate(self) -> LocatedWaits {
         let tree = &self.tree;
-        let in_order = |times: Vec<(Place, u64)>| {
+        let in_order = |times: FxHashMap<Place, u64>| {
             let locate = |((location, path), time_ns)| LocatedTime { path, location, time_ns };
             let mut times: Vec<_> = times.into_iter().map(locate).filter(|time| time.time_ns > 0).collect();
             times.sort_unstable_by_key(|time| (tree.position(time.path), time.location));
             times
+        };
+        let costs = |part: fn(&Cost) -> u64| {
+            let mut times = FxHashMap::default();
+            for (culprit, cost) in &self.costs {
+                add(times.entry((culprit.location, culprit.path)).or_default(), part(cost));
+            }
+            in_order(times)
         };
         let mut waits = BTreeMap::new();
         for (&(site, location), &time_ns) in &self.totals.by_location {
@@ -87,9 +96,9 @@ impl Analysis {
         }
         LocatedWaits {
             waits: waits.into_iter().map(|((_, _, kind), time)| (kind, time)).collect(),
-            critical_path: in_order(self.critical_path.into_iter().collect()),
-            direct_costs: in_order(self.costs.iter().map(|(&place, cost)| (place, cost.direct_ns)).collect()),
-            indirect_costs: in_order(self.costs.iter().map(|(&place, cost)| (place, cost.indirect_ns)).collect()),
+            critical_path: in_order(self.critical_path),
+            direct_costs: costs(|cost| cost.direct_ns),
+            indirect_costs: costs(|cost| cost.indirect_ns),
             findings: self.findings,
         }
     }
@@ -185,18 +194,20 @@ impl Lister<'_> {
             by_position: BTreeMap<usize, u64>,
         }
         let mut rows = BTreeMap::<_, Costs>::new();
-        for (&(location, path), cost) in &self.analysis.costs {
-            let row = rows.entry(self.key_of_place((location, path))).or_default();
+        for &(Culprit { location, path, before }, cost) in &self.analysis.costs {
+            let before = before.map(|call| self.tree.position(call));
+            let row = rows.entry((self.key_of_place((location, path)), before)).or_default();
             let cost_ns = cost.direct_ns.saturating_add(cost.indirect_ns);
             add(&mut row.direct_ns, cost.direct_ns);
             add(row.by_position.entry(self.tree.position(path)).or_default(), cost_ns);
             row.ranks.add(self.definitions.rank_of(location), cost_ns);
         }
         let mut causes = Vec::new();
-        for (key, Costs { direct_ns, ranks, by_position }) in rows {
+        for ((key, before), Costs { direct_ns, ranks, by_position }) in rows {
             let costliest = by_position.into_iter().min_by_key(|&(_, cost_ns)| Reverse(cost_ns));
             let costliest = costliest.map_or(PathId::ROOT, |(position, _)| self.tree.paths()[position]);
-            let (file, line) = self.source(key);
+            let call = RowKey { region: None, position: before };
+            let (file, line) = self.source(if before.is_some() { call } else { key });
             let cost_ns = ranks.total();
             causes.push(Cause {
                 region: self.name(key.region),
@@ -204,6 +215,7 @@ impl Lister<'_> {
                 file,
                 line,
                 costliest_path: self.tree.names(costliest),
+                before: self.path(call),
                 direct_ns,
                 indirect_ns: cost_ns - direct_ns,
                 cost_ns,

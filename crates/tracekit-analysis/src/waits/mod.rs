@@ -56,7 +56,7 @@ type Place = (LocationId, PathId);
 pub(crate) struct Analysis {
     tree: CallTree,
     totals: Totals,
-    costs: FxHashMap<Place, causes::Cost>,
+    costs: Vec<(causes::Culprit, causes::Cost)>,
     critical_path: FxHashMap<Place, u64>,
     /// Without those of reading.
     findings: Findings,

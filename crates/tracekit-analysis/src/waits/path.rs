@@ -121,7 +121,7 @@ pub(super) fn divide(
             }
             if stretch.as_ref().is_some_and(|stretch| stretch.location == end.location && stretch.start < end.time) {
                 for (account, time_ns) in segment.times() {
-                    *times.entry((end.location, account.path())).or_default() += time_ns;
+                    *times.entry((end.location, account.open_path())).or_default() += time_ns;
                 }
             }
         }

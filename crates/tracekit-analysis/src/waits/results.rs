@@ -135,7 +135,7 @@ pub struct Cause {
     /// The names down to `region`, the outermost first, if the rows are by call path.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<Vec<String>>,
-    /// The region's source file, if the trace gives it.
+    /// The source file of the region, or of the call in `before`, if the trace gives it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// Its line in `file`.
@@ -143,6 +143,10 @@ pub struct Cause {
     pub line: Option<u32>,
     /// Of the call paths that end in `region`, the one that costs the most. With rows by call path, it is `path`.
     pub costliest_path: Vec<String>,
+    /// For time outside every region, the path of the MPI call that it led up to. In a trace with callers and no
+    /// user functions, that tells where in the program the time went.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<Vec<String>>,
     /// The waiting of those who waited for it.
     pub direct_ns: u64,
     /// The waiting that they passed on to others.

@@ -15,6 +15,9 @@ pub(super) enum Usage {
     /// A worker or a stream had nothing to do. That is no wait.
     Idle,
     Waiting,
+    /// Work outside every region that ends with a call that communicates, and is booked to that call's path. In a
+    /// trace of MPI calls alone, nothing else tells one computation from another.
+    LeadIn,
 }
 
 /// A path with a usage, as a dense index.
@@ -39,8 +42,15 @@ impl Account {
         match self.0 % Self::USAGES {
             0 => Usage::Work,
             1 => Usage::Idle,
-            _ => Usage::Waiting,
+            2 => Usage::Waiting,
+            _ => Usage::LeadIn,
         }
+    }
+
+    /// The path that the location was on.
+    #[inline]
+    pub(super) fn open_path(self) -> PathId {
+        if self.usage() == Usage::LeadIn { PathId::ROOT } else { self.path() }
     }
 }
 

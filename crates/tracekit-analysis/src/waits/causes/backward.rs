@@ -1,17 +1,25 @@
 //! The sweep that passes costs back along chains of waits.
 
 use rustc_hash::FxHashMap;
-use tracekit_core::paths::CallTree;
+use tracekit_core::paths::{CallTree, PathId};
 use tracekit_core::spool::raw;
 use tracekit_core::{LocationId, Result, Timeline};
 
 use super::record::{Blame, Blamed, OwnWaits};
-use super::{Position, portion};
+use super::{Slot, portion};
 use crate::add;
-use crate::waits::Place;
 use crate::waits::path::Handover;
 
-/// The waiting that a call path on one location is charged with.
+/// A call path on one location, whose extra time made others wait.
+#[derive(Clone, Copy)]
+pub(in crate::waits) struct Culprit {
+    pub(in crate::waits) location: LocationId,
+    pub(in crate::waits) path: PathId,
+    /// For time outside every region, the path of the call that it led up to.
+    pub(in crate::waits) before: Option<PathId>,
+}
+
+/// The waiting that a culprit is charged with.
 #[derive(Clone, Copy, Default)]
 pub(in crate::waits) struct Cost {
     pub(in crate::waits) direct_ns: u64,
@@ -31,7 +39,7 @@ pub(in crate::waits) fn charge(
     tree: &CallTree,
     blames: &raw::Sorted,
     mut cross: impl FnMut(Handover) -> Result<()>,
-) -> Result<FxHashMap<Place, Cost>> {
+) -> Result<Vec<(Culprit, Cost)>> {
     let progress = timeline.context().progress();
     progress.begin("charging causes", blames.bytes(0));
     let debts = timeline.definitions().locations.iter().map(|_| Vec::new()).collect();
@@ -49,14 +57,17 @@ pub(in crate::waits) fn charge(
         }
         progress.advance(size_of_val(words) as u64)?;
     }
-    let with_path = |((location, position), cost)| ((location, tree.paths()[position as usize]), cost);
-    Ok(sweep.costs.into_iter().map(with_path).collect())
+    let culprit = |location, slot: Slot| match slot.is_lead_in() {
+        true => Culprit { location, path: PathId::ROOT, before: Some(slot.path(tree)) },
+        false => Culprit { location, path: slot.path(tree), before: None },
+    };
+    Ok(sweep.costs.into_iter().map(|((location, slot), cost)| (culprit(location, slot), cost)).collect())
 }
 
 struct Sweep {
     /// By location. Each reaches back to a meeting that its history remembered, so there are few.
     debts: Vec<Vec<Debt>>,
-    costs: FxHashMap<(LocationId, Position), Cost>,
+    costs: FxHashMap<(LocationId, Slot), Cost>,
 }
 
 impl Sweep {
@@ -81,7 +92,7 @@ impl Sweep {
         for extra in blame.work() {
             let part = take(extra.time_ns);
             if part.direct_ns > 0 || part.indirect_ns > 0 {
-                let cost = self.costs.entry((extra.location, extra.path)).or_default();
+                let cost = self.costs.entry((extra.location, extra.slot)).or_default();
                 add(&mut cost.direct_ns, part.direct_ns);
                 add(&mut cost.indirect_ns, part.indirect_ns);
             }

@@ -8,16 +8,52 @@
 //! nanoseconds, so the costs add up to the waiting exactly.
 
 mod backward;
+mod compare;
 mod forward;
 mod history;
 mod record;
 
-pub(super) use backward::{Cost, charge};
+pub(super) use backward::{Cost, Culprit, charge};
 pub(super) use forward::blame;
+use tracekit_core::paths::{CallTree, PathId};
 
-/// A call path's [position](tracekit_core::paths::CallTree::position). Unlike its id, it may decide who gets the odd
-/// nanosecond.
-type Position = u32;
+/// Work in a call path, or the [lead-in](super::segment::Usage::LeadIn) to one, as a dense index. Unlike a path's id it
+/// depends on the trace alone, so it may decide who gets the odd nanosecond.
+#[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd)]
+struct Slot(u32);
+
+impl Slot {
+    /// All the work outside every region, lead-ins included.
+    const OUTSIDE: Self = Self(0);
+
+    fn count(tree: &CallTree) -> usize {
+        2 * tree.paths().len()
+    }
+
+    #[inline]
+    fn work(tree: &CallTree, path: PathId) -> Self {
+        Self(2 * tree.position(path) as u32)
+    }
+
+    #[inline]
+    fn lead_in(tree: &CallTree, path: PathId) -> Self {
+        Self(Self::work(tree, path).0 + 1)
+    }
+
+    #[inline]
+    fn is_lead_in(self) -> bool {
+        self.0 % 2 == 1
+    }
+
+    fn path(self, tree: &CallTree) -> PathId {
+        tree.paths()[self.index() / 2]
+    }
+
+    #[inline]
+    fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 /// The share `part / whole` of an amount, and never more than it.
 #[inline]

@@ -3,14 +3,14 @@
 use tracekit_core::LocationId;
 use tracekit_core::spool::{Fields, raw};
 
-use super::Position;
+use super::Slot;
 use crate::waits::path::Handover;
 
 /// A location's extra time in a call path.
 #[derive(Clone, Copy)]
 pub(super) struct ExtraWork {
     pub(super) location: LocationId,
-    pub(super) path: Position,
+    pub(super) slot: Slot,
     pub(super) time_ns: u64,
 }
 
@@ -48,7 +48,7 @@ impl Blamed {
             words.extend([own.location.0.into(), own.waited_before, own.time_ns]);
         }
         for extra in work {
-            words.extend([u64::from(extra.path) << 32 | u64::from(extra.location.0), extra.time_ns]);
+            words.extend([u64::from(extra.slot.0) << 32 | u64::from(extra.location.0), extra.time_ns]);
         }
     }
 }
@@ -80,7 +80,7 @@ impl<'a> Blame<'a> {
         let (pairs, _) = self.lists().1.as_chunks();
         pairs.iter().map(|&[place, time_ns]| ExtraWork {
             location: LocationId(place as u32),
-            path: (place >> 32) as Position,
+            slot: Slot((place >> 32) as u32),
             time_ns,
         })
     }

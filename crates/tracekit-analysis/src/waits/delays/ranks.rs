@@ -52,7 +52,6 @@ impl Sink<'_> {
 
     pub(super) fn collective(&mut self, members: &[Member], flow: Flow) -> Result<()> {
         let scope = members[0].scope;
-        let communicator = scope.communicator(self.definitions);
         let (last_begin, last) = last_arrival(members);
         let kind = if matches!(scope, Scope::Window(_)) { WaitKind::WaitAtFence } else { WaitKind::WaitAtCollective };
         match flow {
@@ -63,7 +62,7 @@ impl Sink<'_> {
             Flow::AllToAll => self.meeting(members, Delay::new(kind, last_begin, last)),
             Flow::FromRoot(root) => {
                 let delay = Delay::new(WaitKind::LateBroadcast, members[root].begin, members[root].location);
-                let delay = Delay { group: Some(Group::Broadcast(communicator)), ..delay };
+                let delay = Delay { group: Some(Group::Broadcast), ..delay };
                 members.iter().try_for_each(|member| self.hold(member, delay))
             }
             Flow::ToRoot(root) => self.hold(&members[root], Delay::new(WaitKind::EarlyReduce, last_begin, last)),

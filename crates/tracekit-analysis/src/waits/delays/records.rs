@@ -11,8 +11,8 @@ pub(in crate::waits) enum Group {
     /// Every rank, at the end of `MPI_Init`.
     Start,
     Communicator(CommId),
-    /// The root of a broadcast, with the members that waited for it.
-    Broadcast(CommId),
+    /// Those who waited for a broadcast have met its root, and not each other. They remember that for the root.
+    Broadcast,
     /// By its first member.
     Team(LocationId),
     /// The other locations of a rank whose stream or worker is in a collective. They meet nobody there, but their
@@ -29,7 +29,7 @@ impl Group {
             None => (0, 0),
             Some(Self::Start) => (1, 0),
             Some(Self::Communicator(communicator)) => (2, communicator.0),
-            Some(Self::Broadcast(communicator)) => (3, communicator.0),
+            Some(Self::Broadcast) => (3, 0),
             Some(Self::Team(first)) => (4, first.0),
             Some(Self::Bystanders(communicator)) => (5, communicator.0),
         };
@@ -43,7 +43,7 @@ impl Group {
             0 => None,
             1 => Some(Self::Start),
             2 => Some(Self::Communicator(CommId(id))),
-            3 => Some(Self::Broadcast(CommId(id))),
+            3 => Some(Self::Broadcast),
             4 => Some(Self::Team(LocationId(id))),
             _ => Some(Self::Bystanders(CommId(id))),
         }

@@ -57,7 +57,10 @@ impl Calls {
     /// Whether a call that returns at `time` certainly did not wait, and has no time held back.
     #[inline(always)]
     pub(super) fn is_plain_return(&self, time: u64) -> bool {
-        self.next_until > time && self.offered.is_empty() && self.held.is_empty() && self.requests.is_none()
+        self.next_until > time
+            && self.offered.is_empty()
+            && self.held.is_empty()
+            && self.requests.as_ref().is_none_or(|requests| requests.by_request.is_empty())
     }
 
     #[inline(always)]

@@ -16,7 +16,7 @@ use tracekit_core::walker::{CallStack, Lifetime, Step, Walker};
 use tracekit_core::{Activity, Batch, Definitions, Event, EventKind, LocationId, Result};
 
 use super::delays::{Delay, Delays};
-use super::segment::Usage;
+use super::segment::{Account, Usage};
 use crate::add;
 
 pub(super) struct Resolver<'a> {
@@ -48,6 +48,8 @@ struct Waiting {
     spans: Option<Spans>,
     /// The time of the last enter or leave.
     since: u64,
+    /// The slice before the call that is being entered, until that call's path is known.
+    lead_in: Option<Slice>,
 }
 
 impl<'a> Resolver<'a> {
@@ -85,7 +87,7 @@ impl<'a> Resolver<'a> {
         let spans = (!spans.is_empty(location.index())).then(|| Spans::new(spans.reader(location.index())));
         let walker = Walker::new(definitions, *location);
         let walker = if calls.follows_requests() { walker.following_completions() } else { walker };
-        Ok(OpenLocation { walker, waiting: Waiting { calls, spans, since: first } })
+        Ok(OpenLocation { walker, waiting: Waiting { calls, spans, since: first, lead_in: None } })
     }
 }
 
@@ -119,10 +121,21 @@ impl Books<'_> {
             waiting.calls.hold(slice);
             return Ok(());
         }
+        if slice.path == PathId::ROOT && self.is_lead_in(&slice, event, waiting) {
+            waiting.lead_in = Some(slice);
+            return Ok(());
+        }
         match &mut waiting.spans {
             Some(spans) => self.spend_with_spans(spans, &slice, stack),
             None => self.ledger.spend(event.time, &slice),
         }
+    }
+
+    #[inline]
+    fn is_lead_in(&self, slice: &Slice, event: &Event<'_>, waiting: &Waiting) -> bool {
+        slice.usage == Usage::Work
+            && matches!(event.kind, EventKind::Enter(region) if self.definitions.role(region).communicates())
+            && !waiting.spans.as_ref().is_some_and(Spans::has_open)
     }
 
     #[inline(never)]
@@ -132,10 +145,16 @@ impl Books<'_> {
     }
 
     #[inline(always)]
-    fn visit(&mut self, calls: &mut Calls, step: &Step<'_>, stack: &CallStack<'_>) -> Result<()> {
+    fn visit(&mut self, waiting: &mut Waiting, step: &Step<'_>, stack: &CallStack<'_>) -> Result<()> {
+        let calls = &mut waiting.calls;
         self.tracker.observe(&step.event(), stack)?;
         match step.kind {
-            EventKind::Enter(_) => Ok(()),
+            EventKind::Enter(_) => match waiting.lead_in.take() {
+                Some(slice) => {
+                    self.ledger.spend(slice.end, &Slice { path: self.tracker.current(), usage: Usage::LeadIn, ..slice })
+                }
+                None => Ok(()),
+            },
             EventKind::Leave(_) if stack.left().role.communicates() => self.leave_call(calls, step.time, stack),
             _ if calls.follows_requests() => calls.follow_request(step, stack.communicating_depth() > 0),
             _ => Ok(()),
@@ -170,8 +189,9 @@ impl Books<'_> {
         self.ledger.close_segment(None, None)?;
 
         let mut has_worked = false;
-        for (account, time_ns) in self.ledger.take_totals().filter(|(account, _)| account.usage() == Usage::Work) {
-            add(self.totals.busy.entry((account.path(), self.runner)).or_default(), time_ns);
+        let is_work = |account: Account| matches!(account.usage(), Usage::Work | Usage::LeadIn);
+        for (account, time_ns) in self.ledger.take_totals().filter(|&(account, _)| is_work(account)) {
+            add(self.totals.busy.entry((account.open_path(), self.runner)).or_default(), time_ns);
             has_worked = true;
         }
         self.totals.workers += u64::from(has_worked && self.runner == Runner::Worker);
@@ -208,7 +228,7 @@ impl Observer for Resolver<'_> {
                 walker.step(
                     event,
                     #[inline(always)]
-                    |step, walker| books.visit(&mut waiting.calls, step, walker.stack()),
+                    |step, walker| books.visit(waiting, step, walker.stack()),
                 )
             },
         )

@@ -47,6 +47,10 @@ impl Spans {
         Self { unread, open: Vec::new() }
     }
 
+    pub(super) fn has_open(&self) -> bool {
+        !self.open.is_empty()
+    }
+
     /// Books a slice, with the stack and path that it has, and shows `waited` each wait that ends.
     pub(super) fn spend(
         &mut self,

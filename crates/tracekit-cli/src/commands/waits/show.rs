@@ -20,13 +20,27 @@ pub(super) fn causes(waits: &Waits, layout: Layout, out: &mut dyn Write) -> io::
     let Some(costliest) = waits.causes.first() else { return Ok(()) };
     headline(costliest, waits.all_waiting_ns, out)?;
     writeln!(out, "\nCauses: whose extra time made others wait, directly or through those who waited\n")?;
-    let rows = waits.causes.iter().map(|cause| Row {
-        time_ns: cause.cost_ns,
-        cells: vec![time(cause.direct_ns), time(cause.indirect_ns), first_ranks(&cause.ranks, cause.cost_ns)],
-        label: with_place(&cause.region, cause.file.as_deref().zip(cause.line)),
-        path: cause.path.as_deref().unwrap_or_default(),
+    let rows = waits.causes.iter().map(|cause| {
+        let place = cause.file.as_deref().zip(cause.line);
+        let (label, path) = match (cause.before.as_deref(), layout) {
+            (Some([callers @ .., call]), Layout::Tree { .. }) => {
+                let name = format!("computation before {call}");
+                (with_place(&name, place), [callers, &[name]].concat())
+            }
+            _ => (with_place(&name_of(cause), place), cause.path.clone().unwrap_or_default()),
+        };
+        let cells = vec![time(cause.direct_ns), time(cause.indirect_ns), first_ranks(&cause.ranks, cause.cost_ns)];
+        Row { time_ns: cause.cost_ns, cells, label, path }
     });
     section("cost", &["direct", "passed on", "<on rank"], "<region", rows.collect(), layout, out)
+}
+
+fn name_of(cause: &Cause) -> String {
+    match cause.before.as_deref() {
+        Some([.., caller, call]) => format!("computation before {call} in {caller}"),
+        Some([call]) => format!("computation before {call}"),
+        _ => cause.region.clone(),
+    }
 }
 
 fn headline(cause: &Cause, all_waiting_ns: u64, out: &mut dyn Write) -> io::Result<()> {
@@ -36,7 +50,7 @@ fn headline(cause: &Cause, all_waiting_ns: u64, out: &mut dyn Write) -> io::Resu
         [first, ..] if first.time_ns > cause.cost_ns / 2 => format!(", mostly on rank {},", first.rank),
         [first, ..] => format!(", on {} ranks and most on rank {},", count(cause.ranks.len() as u64), first.rank),
     };
-    let region = shortened(&cause.region);
+    let region = shortened(&name_of(cause));
     let part = share(cause.cost_ns, all_waiting_ns);
     write!(out, "Root cause: {}{ranks} costs {}, {part} of all waiting.", printable(&region), time(cause.cost_ns))?;
     if cause.indirect_ns > 0 {
@@ -44,7 +58,7 @@ fn headline(cause: &Cause, all_waiting_ns: u64, out: &mut dyn Write) -> io::Resu
     }
     writeln!(out)?;
 
-    if let Some((innermost, callers)) = cause.costliest_path.split_last() {
+    if let Some((innermost, callers)) = cause.before.as_ref().unwrap_or(&cause.costliest_path).split_last() {
         let mut names: Vec<_> = callers.iter().map(|caller| shortened(caller)).collect();
         names.push(with_place(innermost, cause.file.as_deref().zip(cause.line)));
         writeln!(out, "  {}", printable(&names.join(" > ")))?;
@@ -71,7 +85,7 @@ pub(super) fn wait_states(waits: &Waits, layout: Layout, out: &mut dyn Write) ->
         cells.extend(is_table.then(|| call.clone()));
         cells.push(first_ranks(&wait.caused_by, wait.time_ns));
         let label = if is_table { shortened(&wait.region) } else { call };
-        Row { time_ns: wait.time_ns, cells, label, path: wait.path.as_deref().unwrap_or_default() }
+        Row { time_ns: wait.time_ns, cells, label, path: wait.path.clone().unwrap_or_default() }
     });
     let headings: &[&str] = match is_table {
         true => &["calls", "<kind", "<call", "<for rank"],
@@ -90,7 +104,7 @@ pub(super) fn critical_path(waits: &Waits, layout: Layout, out: &mut dyn Write) 
         time_ns: region.time_ns,
         cells: vec![time(region.average_ns), time(region.excess_ns), first_ranks(&region.ranks, region.time_ns)],
         label: with_place(&region.region, region.file.as_deref().zip(region.line)),
-        path: region.path.as_deref().unwrap_or_default(),
+        path: region.path.clone().unwrap_or_default(),
     });
     section("on path", &["average", "excess", "<on rank"], "<region", rows.collect(), layout, out)
 }
@@ -100,12 +114,12 @@ fn section(
     time_heading: &str,
     cell_headings: &[&str],
     label_heading: &str,
-    rows: Vec<Row<'_>>,
+    rows: Vec<Row>,
     layout: Layout,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let total_ns = tree::time_of(&rows);
-    let cells_of = |row: Row<'_>| {
+    let cells_of = |row: Row| {
         let mut cells = vec![time(row.time_ns), share(row.time_ns, total_ns)];
         cells.extend(row.cells);
         cells.resize(2 + cell_headings.len(), String::new());

@@ -6,17 +6,17 @@ use crate::output::shortened;
 
 /// A row of a table, or a line of a tree.
 #[derive(Clone)]
-pub(super) struct Row<'a> {
+pub(super) struct Row {
     pub(super) time_ns: u64,
     /// Empty on a line that sums others.
     pub(super) cells: Vec<String>,
     pub(super) label: String,
-    pub(super) path: &'a [String],
+    pub(super) path: Vec<String>,
 }
 
-impl Row<'_> {
+impl Row {
     fn sum_of(rows: &[Self], label: String) -> Self {
-        Self { time_ns: time_of(rows), cells: Vec::new(), label, path: &[] }
+        Self { time_ns: time_of(rows), cells: Vec::new(), label, path: Vec::new() }
     }
 
     fn indented(self, depth: usize) -> Self {
@@ -24,21 +24,21 @@ impl Row<'_> {
     }
 }
 
-pub(super) fn time_of(rows: &[Row<'_>]) -> u64 {
+pub(super) fn time_of(rows: &[Row]) -> u64 {
     rows.iter().fold(0, |total, row| total.saturating_add(row.time_ns))
 }
 
 /// The longest first. A caller's line sums all below it, and what takes less than `least_ns` shares a line.
-pub(super) fn lines(mut rows: Vec<Row<'_>>, least_ns: f64) -> Vec<Row<'_>> {
-    rows.sort_by_key(|row| row.path);
+pub(super) fn lines(mut rows: Vec<Row>, least_ns: f64) -> Vec<Row> {
+    rows.sort_by(|one, other| one.path.cmp(&other.path));
     let mut lines = Vec::new();
     add_level(&rows, 0, least_ns, &mut lines);
     lines
 }
 
 /// The rows' paths are equal up to `depth`. The library limits their length.
-fn add_level<'a>(rows: &[Row<'a>], depth: usize, least_ns: f64, lines: &mut Vec<Row<'a>>) {
-    let is_same_callee = |first: &Row<'_>, second: &Row<'_>| {
+fn add_level(rows: &[Row], depth: usize, least_ns: f64, lines: &mut Vec<Row>) {
+    let is_same_callee = |first: &Row, second: &Row| {
         first.path.get(depth).is_some_and(|name| second.path.get(depth) == Some(name))
     };
     let mut branches: Vec<_> = rows.chunk_by(is_same_callee).collect();
