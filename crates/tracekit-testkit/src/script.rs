@@ -67,6 +67,17 @@ impl Script {
         self
     }
 
+    /// The same events at other times.
+    #[must_use]
+    pub fn retimed(&self, new_time: impl Fn(LocationId, u64) -> u64) -> Self {
+        let retime = |(id, events): (u32, &Batch)| {
+            let mut retimed = Batch::default();
+            events.iter().for_each(|event| retimed.push(new_time(LocationId(id), event.time), event.kind));
+            retimed
+        };
+        Self { definitions: self.definitions.clone(), events: (0..).zip(&self.events).map(retime).collect() }
+    }
+
     pub fn timeline(&self) -> Timeline {
         self.timeline_in(&Context::default())
     }

@@ -11,6 +11,7 @@ use solve::Bound;
 use tracekit_core::relations::collectives::{Flow, Instances, Member};
 use tracekit_core::relations::messages::{Ends, Outcome};
 use tracekit_core::relations::{Relations, Wanted};
+use tracekit_core::walker::Lifetime;
 use tracekit_core::{
     Batch, Code, Cursor, Definitions, Events, Findings, LocationId, Position, Result, Source, Timeline,
 };
@@ -29,7 +30,8 @@ const OFFSETS_LISTED: usize = 100;
 /// Needs [`tracekit_core::Detail::COMMUNICATION`]. Otherwise, a consistent trace is returned as it is.
 pub fn synchronise_clocks(timeline: &Timeline) -> Result<Timeline> {
     let definitions = timeline.definitions();
-    let Relations { messages, collectives, .. } = Relations::collect(timeline, Wanted { links: false, ..Wanted::ALL })?;
+    let wanted = Wanted { links: false, ..Wanted::ALL };
+    let Relations { messages, collectives, lifetimes, .. } = Relations::collect(timeline, wanted)?;
     let aligned = ends::align(definitions, &collectives)?;
     let mut bounds = message_bounds(&messages)?;
     let mut offsets = solve::offsets_from(&aligned, &bounds);
@@ -45,8 +47,7 @@ pub fn synchronise_clocks(timeline: &Timeline) -> Result<Timeline> {
         offsets = solve::offsets_from(&aligned, &bounds);
     }
     let worst = bounds.iter().map(|bound| bound.violation(&offsets)).max().unwrap_or(0);
-    let latest = offsets.iter().copied().max().unwrap_or(0) as u64;
-    if latest == 0 && worst <= 0 {
+    if offsets.iter().all(|&offset| offset == 0) && worst <= 0 {
         return Ok(timeline.clone());
     }
     let mut findings = list_offsets(&offsets);
@@ -55,9 +56,20 @@ pub fn synchronise_clocks(timeline: &Timeline) -> Result<Timeline> {
         let detail = format!("{early} receives remain early, and the clocks still disagree by up to {worst} ns");
         findings.note(Code::ClockShifted, &detail, Position::Trace);
     }
+    let delay_ns = delay_of_last_event(definitions, &lifetimes, &offsets);
     let mut definitions = definitions.clone();
-    definitions.end_ns = definitions.end_ns.map(|end| end.saturating_add(latest));
+    definitions.end_ns = definitions.end_ns.map(|end| end.saturating_add(delay_ns));
     Ok(Timeline::new(Shifted { measured: timeline.clone(), definitions, offsets, findings }, timeline.context()))
+}
+
+fn delay_of_last_event(definitions: &Definitions, lifetimes: &[Option<Lifetime>], offsets: &[i64]) -> u64 {
+    let (mut measured, mut shifted) = (0, 0);
+    for (location, lifetime) in definitions.locations.iter().zip(lifetimes) {
+        let Some(Lifetime { last, .. }) = *lifetime else { continue };
+        measured = last.max(measured);
+        shifted = last.saturating_add(offsets[location.rank as usize] as u64).max(shifted);
+    }
+    shifted - measured
 }
 
 /// The tightest bound for each pair of ranks that communicate.

@@ -1,7 +1,9 @@
 use proptest::prelude::*;
 use tracekit_analysis::{messages, synchronise_clocks, waits};
-use tracekit_core::{Batch, Finding, LocationId, Result, Source, Timeline};
+use tracekit_core::{Batch, Finding, Result, Timeline};
 use tracekit_testkit::{Script, Shape, proptest_config, valid_trace};
+
+use crate::hybrid_waits::{ALLREDUCE, allreduce};
 
 fn first_times(timeline: &Timeline) -> Result<Vec<u64>> {
     let first = |location| {
@@ -79,20 +81,30 @@ fn a_long_chain_settles_in_either_direction() -> Result<()> {
     Ok(())
 }
 
-fn skewed(script: &Script, skews: &[u64]) -> Result<Script> {
-    let threads: Vec<_> = script.definitions.processes.iter().map(|process| process.locations.len()).collect();
-    let (timeline, mut skewed) = (script.timeline(), Script::with_threads(&threads));
-    skewed.definitions = script.definitions().clone();
-    for (id, location) in (0..).zip(&script.definitions.locations) {
-        timeline.scan(LocationId(id), |batch| {
-            for event in batch.iter() {
-                let time = event.time + skews[location.rank as usize];
-                skewed.thread(location.rank, location.thread).event(time, event.kind);
-            }
-            Ok(())
-        })?;
+#[test]
+fn hosts_are_aligned_on_the_ends_of_nccl_collectives() -> Result<()> {
+    // Ranks 2 and 3 are on a host whose clock is 400 ahead. No collective ends before its last member begins.
+    let mut script = Script::with_streams(&[1; 4], 1);
+    for (rank, skew) in [(0, 0), (1, 0), (2, 400), (3, 400)] {
+        script.thread(rank, 0).call((skew, skew + 3000), "train");
+        for step in [0, 1000, 2000] {
+            allreduce(script.thread(rank, 1), (skew + step + 10, skew + step + 900), ALLREDUCE, None);
+        }
     }
-    Ok(skewed)
+    let shifted = synchronise_clocks(&script.timeline())?;
+    assert_eq!(first_times(&shifted)?, [400; 4]);
+    assert_eq!(waits(&shifted)?.waiting_ns, 0);
+    Ok(())
+}
+
+#[test]
+fn the_run_ends_as_much_later_as_its_last_event() -> Result<()> {
+    let mut script = Script::with_ranks(2)
+        .rank(0, |r| r.send((100, 101), 1, 0, 8).mark(150))
+        .rank(1, |r| r.recv((10, 30), 0, 0, 8).mark(90));
+    script.definitions.end_ns = Some(155);
+    assert_eq!(synchronise_clocks(&script.timeline())?.definitions().end_ns, Some(165));
+    Ok(())
 }
 
 proptest! {
@@ -110,7 +122,8 @@ proptest! {
         script in valid_trace(Shape::default()),
         skews in prop::collection::vec(0..2000_u64, 6),
     ) {
-        let findings = waits(&synchronise_clocks(&skewed(&script, &skews)?.timeline())?)?.findings;
+        let skewed = script.retimed(|location, time| time + skews[script.definitions.rank_of(location) as usize]);
+        let findings = waits(&synchronise_clocks(&skewed.timeline())?)?.findings;
         prop_assert!(findings.iter().all(|finding| finding.code == "clock-shifted"), "{findings:?}");
     }
 }

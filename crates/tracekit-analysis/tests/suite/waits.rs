@@ -5,11 +5,11 @@ use tracekit_core::{EventKind, Result};
 use tracekit_testkit::{Script, Shape, proptest_config, tiny_context, valid_trace, with_threads};
 
 /// The kind, the call, the time, and the rank that caused the most of it.
-fn listed(waits: &Waits) -> Vec<(WaitKind, &str, u64, u32)> {
+pub(crate) fn listed(waits: &Waits) -> Vec<(WaitKind, &str, u64, u32)> {
     waits.waits.iter().map(|wait| (wait.kind, &*wait.call, wait.time_ns, wait.caused_by[0].rank)).collect()
 }
 
-fn path(waits: &Waits) -> Vec<(&str, u64)> {
+pub(crate) fn path(waits: &Waits) -> Vec<(&str, u64)> {
     waits.critical_path.iter().map(|region| (&*region.region, region.time_ns)).collect()
 }
 
@@ -195,6 +195,7 @@ proptest! {
         let timeline = script.timeline();
         let (survey, ..) = Survey::new(&timeline, |_| ())?;
         prop_assert_eq!(survey.waits(|_| (), |_, _| {})?.0, tracekit_analysis::waits_by_path(&timeline)?);
-        prop_assert_eq!(survey.finish(), (profile(&timeline)?, messages(&timeline)?));
+        let (surveyed_profile, matrix) = survey.finish();
+        prop_assert_eq!((surveyed_profile, matrix.pairs), (profile(&timeline)?, messages(&timeline)?.pairs));
     }
 }

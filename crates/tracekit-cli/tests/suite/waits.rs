@@ -54,3 +54,21 @@ fn a_paraver_copy_has_the_same_waits() {
         assert_eq!(as_json(copy.to_str().expect("UTF-8"), &[])["waits"], as_json(trace, &[])["waits"], "{trace}");
     }
 }
+
+#[test]
+fn the_readable_output_leads_with_the_root_cause_and_its_place() {
+    let (text, _) = waits("otf2/scorep-delay-chain", &[]);
+    let lines: Vec<_> = text.lines().collect();
+    assert!(lines[0].starts_with("Root cause: refine on rank 0 costs 429."), "{text}");
+    assert!(lines[0].contains("66.5% of it passed on"), "{text}");
+    assert_eq!(lines[1], "  main > step > refine  delay-chain.c:6");
+}
+
+#[test]
+fn the_tree_folds_what_is_small() {
+    let (folded, _) = waits("otf2/scorep-delay-chain", &["--paths"]);
+    assert!(folded.contains("    refine  delay-chain.c:6") && folded.contains(" smaller)"), "{folded}");
+    assert!(!folded.contains("MPI_Comm_size"), "{folded}");
+    let (whole, _) = waits("otf2/scorep-delay-chain", &["--paths", "--fold", "0"]);
+    assert!(whole.contains("MPI_Comm_size") && !whole.contains(" smaller)"), "{whole}");
+}

@@ -46,17 +46,16 @@ fn name_of(cause: &Cause) -> String {
 fn headline(cause: &Cause, all_waiting_ns: u64, out: &mut dyn Write) -> io::Result<()> {
     let ranks = match cause.ranks[..] {
         [] => String::new(),
-        [only] => format!(" on rank {}", only.rank),
-        [first, ..] if first.time_ns > cause.cost_ns / 2 => format!(", mostly on rank {},", first.rank),
-        [first, ..] => format!(", on {} ranks and most on rank {},", count(cause.ranks.len() as u64), first.rank),
+        [first, ..] if first.time_ns >= cause.cost_ns - cause.cost_ns / 20 => format!(" on rank {}", first.rank),
+        [first, ..] => format!(", most of all on rank {} ({}),", first.rank, share(first.time_ns, cause.cost_ns)),
     };
     let region = shortened(&name_of(cause));
-    let part = share(cause.cost_ns, all_waiting_ns);
-    write!(out, "Root cause: {}{ranks} costs {}, {part} of all waiting.", printable(&region), time(cause.cost_ns))?;
+    write!(out, "Root cause: {}{ranks} costs {} of waiting", printable(&region), time(cause.cost_ns))?;
+    write!(out, " ({} of all)", share(cause.cost_ns, all_waiting_ns))?;
     if cause.indirect_ns > 0 {
-        write!(out, " Those who waited for it passed on {}.", share(cause.indirect_ns, cause.cost_ns))?;
+        write!(out, ", {} of it passed on by others", share(cause.indirect_ns, cause.cost_ns))?;
     }
-    writeln!(out)?;
+    writeln!(out, ".")?;
 
     if let Some((innermost, callers)) = cause.before.as_ref().unwrap_or(&cause.costliest_path).split_last() {
         let mut names: Vec<_> = callers.iter().map(|caller| shortened(caller)).collect();

@@ -38,9 +38,8 @@ pub(super) fn lines(mut rows: Vec<Row>, least_ns: f64) -> Vec<Row> {
 
 /// The rows' paths are equal up to `depth`. The library limits their length.
 fn add_level(rows: &[Row], depth: usize, least_ns: f64, lines: &mut Vec<Row>) {
-    let is_same_callee = |first: &Row, second: &Row| {
-        first.path.get(depth).is_some_and(|name| second.path.get(depth) == Some(name))
-    };
+    let is_same_callee =
+        |first: &Row, second: &Row| first.path.get(depth).is_some_and(|name| second.path.get(depth) == Some(name));
     let mut branches: Vec<_> = rows.chunk_by(is_same_callee).collect();
     branches.sort_by_key(|branch| Reverse(time_of(branch)));
     let (large, small) = branches.split_at(branches.partition_point(|branch| time_of(branch) as f64 >= least_ns));
