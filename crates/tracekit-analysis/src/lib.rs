@@ -8,6 +8,7 @@
 mod clocks;
 mod iterations;
 mod messages;
+mod place;
 mod profile;
 mod survey;
 mod waits;
@@ -15,6 +16,7 @@ mod waits;
 pub use clocks::synchronise_clocks;
 pub use iterations::{ITERATIONS_DETAIL, Iteration, Iterations, iterations, select_iterations};
 pub use messages::{CollectiveTraffic, MessageMatrix, PairTraffic, messages, messages_from_statistics};
+pub use place::{Launcher, Placement, place};
 pub use profile::*;
 pub use survey::Survey;
 pub use waits::*;

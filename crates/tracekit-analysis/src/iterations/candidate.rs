@@ -83,12 +83,15 @@ pub(super) struct Candidate {
     gate: Gate,
     inclusive_ns: u64,
     longest_segment_ns: u64,
+    most_calls_in_segment: u64,
     last_segment_ns: u64,
     last_segment_signature: u64,
     /// How many segments make the same calls as the one before.
     identical_segments: u64,
     /// The sum of the shorter of each two neighbouring segments.
     even_ns: u64,
+    /// The sum of the binary logarithms of the segments' durations, each rounded down.
+    magnitudes: u64,
 }
 
 impl Candidate {
@@ -111,6 +114,8 @@ impl Candidate {
             self.even_ns += duration.min(self.last_segment_ns);
         }
         self.longest_segment_ns = self.longest_segment_ns.max(duration);
+        self.magnitudes += u64::from(duration.max(1).ilog2());
+        self.most_calls_in_segment = self.most_calls_in_segment.max(now.calls - self.latest.calls);
         self.last_segment_ns = duration;
         self.last_segment_signature = signature;
         self.latest = now;
@@ -132,19 +137,35 @@ impl Candidate {
 
     /// Near 1 if the segments take alike times, but for one. Near 0 for calls that come in bursts.
     fn evenness(&self) -> f64 {
-        let but_longest_ns = self.latest.time - self.first.time - self.longest_segment_ns;
-        self.even_ns as f64 / but_longest_ns.max(1) as f64
+        self.even_ns as f64 / self.time_but_longest()
+    }
+
+    /// Whether segments of the typical duration, the geometric mean, account for a fair part of the time.
+    fn is_time_spread(&self) -> bool {
+        let segments = (self.count - 1) as f64;
+        let typical_ns = (self.magnitudes as f64 / segments + 0.5).exp2();
+        typical_ns * segments > 0.2 * self.time_but_longest()
+    }
+
+    /// The segments' time without the longest, which may warm up or write a checkpoint. Never 0.
+    fn time_but_longest(&self) -> f64 {
+        (self.latest.time - self.first.time - self.longest_segment_ns).max(1) as f64
+    }
+
+    /// Whether one segment has nearly all the calls, as when a few calls of the set-up are repeated at the end.
+    fn is_lopsided(&self) -> bool {
+        self.count > 2 && self.most_calls_in_segment as f64 > 0.7 * (self.latest.calls - self.first.calls) as f64
     }
 
     /// `None` if it marks no iterations in a `run`, which leaves out MPI's start and end.
     pub(super) fn grade(&self, every: u32, recurrence: &Recurrence, run: &RangeInclusive<u64>) -> Option<Grade> {
         let least_calls = if self.wraps() { 2 } else { 3 };
-        if self.count < least_calls {
+        if self.count < least_calls || self.is_lopsided() {
             return None;
         }
         let are_identical = self.identical_segments as f64 >= 0.75 * (self.count - 2).max(1) as f64;
         let is_regular = match every {
-            1 => self.wraps() || self.evenness() > 0.5,
+            1 => self.wraps() || (self.evenness() > 0.5 && self.is_time_spread()),
             // Segments of many calls are even by averaging, so they must do better.
             _ => are_identical && self.evenness() > 0.8,
         };
@@ -154,8 +175,10 @@ impl Candidate {
         let span_ns = from_first_ns.min((self.latest.time - self.first.time + last_ns) as f64);
         let repeated_ns = span_ns.min(recurrence.time_in_most_of(self.count) as f64);
         let run_ns = run.end().saturating_sub(*run.start()) as f64;
-        let is_enough = repeated_ns > 0.5 * from_first_ns && repeated_ns > 0.1 * run_ns;
+        let is_enough = repeated_ns > 0.5 * from_first_ns && repeated_ns > 0.05 * run_ns;
         let are_alike = are_identical || repeated_ns > 0.75 * span_ns;
-        (is_regular && is_enough).then_some(Grade { covers_whole_run: repeated_ns > 0.5 * run_ns, are_alike })
+        // Two calls are a loop only if they do the same.
+        let repeats = are_alike || self.count > 2;
+        (is_regular && is_enough && repeats).then_some(Grade { covers_whole_run: repeated_ns > 0.5 * run_ns, are_alike })
     }
 }

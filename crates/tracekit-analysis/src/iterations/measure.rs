@@ -10,8 +10,8 @@ use tracekit_core::{Activity, EventKind, LocationId, LocationKind, Result, Timel
 
 use super::Iteration;
 
-/// A row for each two neighbours of `indices`, which have those `times`; and the duration of the whole run.
-pub(super) fn rows(timeline: &Timeline, indices: &[u64], times: &[u64]) -> Result<(Vec<Iteration>, u64)> {
+/// A row for each two neighbours of `indices`, which have those `times`; and the time from the first event to the last.
+pub(super) fn rows(timeline: &Timeline, indices: &[u64], times: &[u64]) -> Result<(Vec<Iteration>, Range<u64>)> {
     let definitions = timeline.definitions();
     let totals = Mutex::new(Totals::new(times.len() - 1));
     let calls = timeline.calls_only();
@@ -46,8 +46,7 @@ pub(super) fn rows(timeline: &Timeline, indices: &[u64], times: &[u64]) -> Resul
             unusual: false,
         }
     };
-    let run_ns = totals.last_event_ns.saturating_sub(totals.first_event_ns);
-    Ok(((0..times.len() - 1).map(row).collect(), run_ns))
+    Ok(((0..times.len() - 1).map(row).collect(), totals.first_event_ns..totals.last_event_ns))
 }
 
 /// 0/0 counts as 1.

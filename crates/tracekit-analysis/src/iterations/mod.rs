@@ -13,8 +13,9 @@ use std::ops::Range;
 
 use serde::Serialize;
 use tracekit_core::select::Selection;
-use tracekit_core::{Detail, Error, Finding, Findings, Result, Timeline};
+use tracekit_core::{Definitions, Detail, Error, Finding, Findings, Result, Timeline};
 
+use self::search::Structure;
 use crate::all_findings;
 
 /// What a timeline needs for its iterations: callers tell apart the calls of one function.
@@ -35,7 +36,7 @@ pub struct Iterations {
     pub region: Option<String>,
     /// The median duration of a row.
     pub typical_ns: u64,
-    /// The share of the whole run that lies in iterations, from 0 to 1.
+    /// The share of the run that lies in iterations, from 0 to 1. `MPI_Init` and `MPI_Finalize` are left out of it.
     pub coverage: f64,
     /// In order and without gaps. Above 100,000 iterations, each row holds several.
     pub iterations: Vec<Iteration>,
@@ -89,9 +90,11 @@ pub fn iterations(timeline: &Timeline) -> Result<Iterations> {
     let mut indices: Vec<_> = (0..structure.count).step_by(per_row as usize).collect();
     indices.push(structure.count);
     let times = cuts::find(timeline, &structure, &indices)?;
-    let (mut rows, run_ns) = measure::rows(timeline, &indices, &times)?;
+    let (mut rows, events) = measure::rows(timeline, &indices, &times)?;
     let typical_ns = mark_unusual(&mut rows, structure.wraps);
 
+    let run_start = structure.after_init.unwrap_or(events.start);
+    let run_ns = structure.before_finalize.unwrap_or(events.end).saturating_sub(run_start);
     let covered_ns: u64 = rows.iter().map(|row| row.duration_ns).sum();
     let mut result = Iterations {
         summary: String::new(),
@@ -102,7 +105,7 @@ pub fn iterations(timeline: &Timeline) -> Result<Iterations> {
         iterations: rows,
         findings: all_findings(timeline, Findings::default()),
     };
-    result.summary = summarise(&result, &structure.describe(timeline.definitions()));
+    result.summary = summarise(&result, &structure, timeline.definitions());
     Ok(result)
 }
 
@@ -123,11 +126,12 @@ pub fn select_iterations(timeline: &Timeline, which: Option<Range<usize>>) -> Re
 fn mark_unusual(rows: &mut [Iteration], wraps: bool) -> u64 {
     /// With fewer there is no telling what is usual.
     const LEAST_ROWS: usize = 4;
-    /// In medians of the distance from the median. For a normal distribution it is 3.4 standard deviations.
-    const FAR: u64 = 5;
+    /// In upper quartiles of the distance from the median, so that at most a quarter are unusual. For a normal
+    /// distribution it is 3.5 standard deviations.
+    const FAR: u64 = 3;
 
     let typical_ns = median(rows.iter().map(|row| row.duration_ns).collect());
-    let spread_ns = median(rows.iter().map(|row| row.duration_ns.abs_diff(typical_ns)).collect());
+    let spread_ns = quartile(3, rows.iter().map(|row| row.duration_ns.abs_diff(typical_ns)).collect());
     let tolerance_ns = spread_ns.saturating_mul(FAR).max(typical_ns / 4);
     let (row_count, per_row) = (rows.len(), rows[0].count);
     for (position, row) in rows.iter_mut().enumerate() {
@@ -138,16 +142,22 @@ fn mark_unusual(rows: &mut [Iteration], wraps: bool) -> u64 {
     typical_ns
 }
 
-fn median(mut values: Vec<u64>) -> u64 {
-    let middle = (values.len() - 1) / 2;
-    *values.select_nth_unstable(middle).1
+fn median(values: Vec<u64>) -> u64 {
+    quartile(2, values)
 }
 
-fn summarise(result: &Iterations, marker: &str) -> String {
+fn quartile(nth: usize, mut values: Vec<u64>) -> u64 {
+    let position = (values.len() - 1) * nth / 4;
+    *values.select_nth_unstable(position).1
+}
+
+fn summarise(result: &Iterations, structure: &Structure, definitions: &Definitions) -> String {
+    let marker = structure.describe(definitions);
+    let run = if structure.after_init.is_some() { "the run after MPI_Init" } else { "the run" };
     let percentage = 100.0 * result.coverage;
     let found = match result.count {
-        1 => format!("1 iteration covers {percentage:.0}% of the run. It begins at {marker}."),
-        count => format!("{count} iterations cover {percentage:.0}% of the run. Each begins at {marker}."),
+        1 => format!("1 iteration covers {percentage:.0}% of {run}. It begins at {marker}."),
+        count => format!("{count} iterations cover {percentage:.0}% of {run}. Each begins at {marker}."),
     };
     let unusual = || result.iterations.iter().filter(|row| row.unusual);
     let Some(oddest) = unusual().rev().max_by_key(|row| row.duration_ns.abs_diff(result.typical_ns)) else {

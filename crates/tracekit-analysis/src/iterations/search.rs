@@ -31,6 +31,9 @@ pub(super) struct Structure {
     pub(super) wraps: bool,
     /// Whether threads other than masters may make the marker's calls.
     pub(super) on_any_thread: bool,
+    /// When the searched thread returns from `MPI_Init`, and when it enters `MPI_Finalize`.
+    pub(super) after_init: Option<u64>,
+    pub(super) before_finalize: Option<u64>,
 }
 
 impl Structure {
@@ -114,7 +117,7 @@ fn profiler_steps(timeline: &Timeline) -> Result<Option<Structure>> {
         Ok(counts)
     })?;
     let marker = Marker { precision: Precision::Region, hash: hash(PROFILER_STEP), every: 1 };
-    let steps = |count| Structure { marker, region: RegionId(region as u32), count, wraps: true, on_any_thread: true };
+    let steps = |count| Structure { marker, region: RegionId(region as u32), count, wraps: true, on_any_thread: true, after_init: None, before_finalize: None };
     Ok(most_common(counts.into_iter().flatten()).map(steps))
 }
 
@@ -125,10 +128,9 @@ struct Search<'a> {
     candidates: FxHashMap<Marker, Candidate>,
     stretches: Stretches,
     now: Progress,
-    /// The first event, or the end of `MPI_Init`.
-    run_start: Option<u64>,
-    /// The entry of `MPI_Finalize`.
-    run_end: Option<u64>,
+    first_time: Option<u64>,
+    after_init: Option<u64>,
+    before_finalize: Option<u64>,
 }
 
 impl<'a> Search<'a> {
@@ -139,8 +141,9 @@ impl<'a> Search<'a> {
             candidates: FxHashMap::default(),
             stretches: Stretches::default(),
             now: Progress::default(),
-            run_start: None,
-            run_end: None,
+            first_time: None,
+            after_init: None,
+            before_finalize: None,
         }
     }
 
@@ -149,7 +152,7 @@ impl<'a> Search<'a> {
         timeline.scan(thread, |batch| {
             for event in batch.iter() {
                 self.now.time = event.time;
-                self.run_start.get_or_insert(event.time);
+                self.first_time.get_or_insert(event.time);
                 match sites.observe(&event) {
                     Some(Edge::Enter(site)) => self.enter(&site),
                     Some(Edge::Leave(site)) => self.leave(&site),
@@ -170,7 +173,7 @@ impl<'a> Search<'a> {
 
     fn enter(&mut self, site: &Site) {
         if self.definitions.role(site.region) == RegionRole::Mpi(MpiCall::Finalize) {
-            self.run_end = Some(self.now.time);
+            self.before_finalize = Some(self.now.time);
         }
         self.stretches.pass(site.hash(Precision::Path), true, self.now.time);
         for marker in self.markers_at(site) {
@@ -185,7 +188,7 @@ impl<'a> Search<'a> {
 
     fn leave(&mut self, site: &Site) {
         if self.definitions.role(site.region) == RegionRole::Mpi(MpiCall::Init) {
-            self.run_start = Some(self.now.time);
+            self.after_init = Some(self.now.time);
         }
         self.stretches.pass(site.hash(Precision::Path), false, self.now.time);
         for marker in self.markers_at(site) {
@@ -197,7 +200,7 @@ impl<'a> Search<'a> {
 
     /// The smallest unit of the best grade, at the call that comes first in it.
     fn best(&self) -> Option<Structure> {
-        let run = self.run_start?..=self.run_end.unwrap_or(self.now.time);
+        let run = self.after_init.or(self.first_time)?..=self.before_finalize.unwrap_or(self.now.time);
         let recurrence = self.stretches.recurrence();
         let graded = || {
             let candidates = self.candidates.iter();
@@ -221,6 +224,6 @@ impl<'a> Search<'a> {
             of_unit().filter(|(.., candidate)| candidate.count == count).min_by_key(|(_, marker, found)| {
                 (is_sequence(marker), found.first.calls, marker.precision, marker.every)
             })?;
-        Some(Structure { marker, region: candidate.region, count, wraps: candidate.wraps(), on_any_thread: false })
+        Some(Structure { marker, region: candidate.region, count, wraps: candidate.wraps(), on_any_thread: false, after_init: self.after_init, before_finalize: self.before_finalize })
     }
 }

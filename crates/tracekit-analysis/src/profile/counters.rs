@@ -85,6 +85,24 @@ impl Usage {
     }
 }
 
+/// How one counter behaves on one location.
+#[derive(Clone, Copy, Default)]
+struct Readings {
+    all: u64,
+    /// Those that did not go down.
+    increases: u64,
+}
+
+impl Readings {
+    /// A running total may wrap around or be reset now and then. One that often goes down is a level, such as power,
+    /// and its rises add up to nothing.
+    fn are_of_gauge(self) -> bool {
+        // The first reading has nothing to be compared with.
+        let falls = self.all.saturating_sub(self.increases + 1);
+        falls > 1 && falls > self.all / 20
+    }
+}
+
 /// What one task counted.
 #[derive(Default)]
 pub(super) struct CounterCounts {
@@ -103,6 +121,8 @@ pub(super) struct RegionCounter<'a> {
     since_reading: BTreeMap<Innermost, u64>,
     interval: BTreeMap<Innermost, u64>,
     is_interval_counted: bool,
+    /// By counter.
+    readings: FxHashMap<usize, Readings>,
     of_location: FxHashMap<Innermost, Usage>,
     counts: CounterCounts,
 }
@@ -119,6 +139,7 @@ impl<'a> RegionCounter<'a> {
             since_reading: BTreeMap::new(),
             interval: BTreeMap::new(),
             is_interval_counted: false,
+            readings: FxHashMap::default(),
             of_location: FxHashMap::default(),
             counts: CounterCounts::default(),
         }
@@ -127,8 +148,16 @@ impl<'a> RegionCounter<'a> {
     fn read(&mut self, time: u64, samples: Samples<'_>) {
         let mut increases = Vec::new();
         self.reader.read(time, time, samples, |increase| increases.push(increase));
+        let mut has_counters = false;
+        for counter in samples.iter().filter_map(|(metric, _)| self.counters.metrics.binary_search(&metric).ok()) {
+            self.readings.entry(counter).or_default().all += 1;
+            has_counters = true;
+        }
+        for increase in &increases {
+            self.readings.entry(increase.counter).or_default().increases += 1;
+        }
         // A sensor has no regions. It is read for what is irregular about it.
-        if self.is_sensor || !samples.iter().any(|(metric, _)| self.counters.metrics.binary_search(&metric).is_ok()) {
+        if self.is_sensor || !has_counters {
             return;
         }
         // Several events of one instant may share the counters among them.
@@ -185,6 +214,10 @@ impl Observer for RegionCounter<'_> {
     }
 
     fn end_location(&mut self) -> Result<()> {
+        for usage in self.of_location.values_mut() {
+            usage.counted.retain(|counter, _| !self.readings[counter].are_of_gauge());
+        }
+        self.of_location.retain(|_, usage| !usage.counted.is_empty());
         let mut used: Vec<_> = self.of_location.values().flat_map(|usage| usage.counted.keys().copied()).collect();
         used.sort_unstable();
         used.dedup();
