@@ -40,6 +40,7 @@ mod format;
 mod info;
 mod messages;
 mod open;
+mod place;
 mod replay;
 #[cfg(feature = "report")]
 mod report;
@@ -58,6 +59,7 @@ pub use format::Format;
 pub use info::Info;
 pub use messages::{Message, Messages};
 pub use open::OpenOptions;
+pub use place::{Launcher, PlaceOptions, Placement};
 pub use replay::*;
 #[cfg(feature = "report")]
 pub use report::*;

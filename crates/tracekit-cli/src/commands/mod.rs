@@ -5,6 +5,7 @@ mod info;
 mod iterations;
 mod manual;
 mod messages;
+mod place;
 mod profile;
 mod replay;
 mod report;
@@ -21,6 +22,7 @@ pub(crate) enum Command {
     Iterations(iterations::Args),
     Replay(replay::Args),
     Waits(waits::Args),
+    Place(place::Args),
     Report(report::Args),
     Check(check::Args),
     Dump(dump::Args),
@@ -38,6 +40,7 @@ impl Command {
             Self::Iterations(args) => args.run(),
             Self::Replay(args) => args.run(),
             Self::Waits(args) => args.run(),
+            Self::Place(args) => args.run(),
             Self::Report(args) => args.run(),
             Self::Check(args) => args.run(),
             Self::Dump(args) => args.run(),
