@@ -7,18 +7,7 @@ use serde_json::{Value, json};
 use tracekit::TraceBuilder;
 use tracekit_testkit::testdata;
 
-const BINARY: &str = env!("CARGO_BIN_EXE_tracekit");
-
-/// Runs in `folder`, checks the exit status, and returns stdout and stderr. `@x` stands for `testdata/x`.
-fn run(folder: &Path, line: &str, status: i32) -> (String, String) {
-    let words = line.split(' ').map(|word| word.strip_prefix('@').map_or_else(|| word.into(), testdata));
-    let output = Command::new(BINARY).current_dir(folder).args(words).assert().code(status).get_output().clone();
-    (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
-}
-
-fn json(line: &str) -> Value {
-    serde_json::from_str(&run(Path::new("."), &format!("{line} --json"), 0).0).unwrap()
-}
+use crate::support::{BINARY, json, run};
 
 fn names(folder: &Path) -> Vec<String> {
     let mut names: Vec<_> =

@@ -8,4 +8,5 @@ mod replay;
 mod report;
 mod robustness;
 mod selections;
+mod support;
 mod waits;

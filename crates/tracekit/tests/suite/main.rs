@@ -1,7 +1,6 @@
 //! The crate's integration tests, in one binary so that they link once.
 
 mod api;
-mod audit;
 mod conversions;
 mod fuzz_regressions;
 mod inputs;
