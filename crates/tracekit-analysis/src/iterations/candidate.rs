@@ -159,7 +159,12 @@ impl Candidate {
 
     /// `None` if it marks no iterations in a `run`, which leaves out MPI's start and end.
     pub(super) fn grade(&self, every: u32, recurrence: &Recurrence, run: &RangeInclusive<u64>) -> Option<Grade> {
-        let least_calls = if self.wraps() { 2 } else { 3 };
+        let least_calls = match every {
+            1 if self.wraps() => 2,
+            1 => 3,
+            // Among so many ways to count, a few segments are alike by chance.
+            _ => 5,
+        };
         if self.count < least_calls || self.is_lopsided() {
             return None;
         }
