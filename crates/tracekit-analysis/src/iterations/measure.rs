@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use tracekit_core::devices::DeviceWork;
 use tracekit_core::walker::CallStack;
-use tracekit_core::{Activity, EventKind, LocationId, LocationKind, Result, Timeline};
+use tracekit_core::{Activity, EventKind, Location, LocationId, LocationKind, Participation, RegionRole, Result, Timeline};
 
 use super::Iteration;
 
@@ -18,9 +18,9 @@ pub(super) fn rows(timeline: &Timeline, indices: &[u64], times: &[u64]) -> Resul
     calls.map_tasks("measuring iterations", |task| {
         for id in task.locations() {
             let location = &definitions.locations[id.index()];
-            if location.kind == LocationKind::Thread && !location.is_overflow {
+            if location.kind == LocationKind::Thread {
                 let thread = measure_thread(&calls, id, times)?;
-                totals.lock().unwrap_or_else(PoisonError::into_inner).add(location.rank, &thread);
+                totals.lock().unwrap_or_else(PoisonError::into_inner).add(location, &thread);
             }
         }
         Ok(())
@@ -82,29 +82,31 @@ struct ThreadTimes {
     /// By window.
     useful_ns: Vec<u64>,
     lifetime: Option<Range<u64>>,
-    /// A thread with neither calls nor useful time is in no efficiency.
-    is_counted: bool,
+    participation: Participation,
 }
 
 fn measure_thread(timeline: &Timeline, thread: LocationId, times: &[u64]) -> Result<ThreadTimes> {
     let mut stack = CallStack::new(timeline.definitions(), thread);
     let mut windows = Windows::new(times);
     let mut lifetime: Option<Range<u64>> = None;
-    let mut is_counted = false;
+    let mut participation = Participation::default();
     timeline.scan(thread, |batch| {
         for event in batch.iter() {
             let lifetime = lifetime.get_or_insert(event.time..event.time);
             if event.time > lifetime.end && stack.activity() == Activity::Computing {
                 windows.add(lifetime.end..event.time);
-                is_counted = true;
+                participation.computes = true;
             }
             lifetime.end = event.time;
-            is_counted |= matches!(event.kind, EventKind::Enter(_));
+            if let EventKind::Enter(region) = event.kind {
+                participation.has_calls = true;
+                participation.calls_library |= timeline.definitions().role(region) == RegionRole::Collective;
+            }
             stack.observe(&event);
         }
         Ok(())
     })?;
-    Ok(ThreadTimes { useful_ns: windows.sums, lifetime, is_counted })
+    Ok(ThreadTimes { useful_ns: windows.sums, lifetime, participation })
 }
 
 /// Useful time by window, over the threads.
@@ -123,14 +125,14 @@ impl Totals {
         Self { threads: 0, sums: vec![0; windows], greatest, first_event_ns: u64::MAX, last_event_ns: 0 }
     }
 
-    fn add(&mut self, rank: u32, thread: &ThreadTimes) {
-        let Some(lifetime) = thread.lifetime.as_ref().filter(|_| thread.is_counted) else { return };
+    fn add(&mut self, location: &Location, thread: &ThreadTimes) {
+        let Some(lifetime) = thread.lifetime.as_ref().filter(|_| thread.participation.is_counted(location)) else { return };
         self.threads += 1;
         self.first_event_ns = self.first_event_ns.min(lifetime.start);
         self.last_event_ns = self.last_event_ns.max(lifetime.end);
         for (window, &useful_ns) in thread.useful_ns.iter().enumerate() {
             self.sums[window] += u128::from(useful_ns);
-            self.greatest[window] = self.greatest[window].max((useful_ns, Reverse(rank)));
+            self.greatest[window] = self.greatest[window].max((useful_ns, Reverse(location.rank)));
         }
     }
 }
