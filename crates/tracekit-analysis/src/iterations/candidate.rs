@@ -184,6 +184,7 @@ impl Candidate {
         let are_alike = are_identical || repeated_ns > 0.75 * span_ns;
         // Two calls are a loop only if they do the same.
         let repeats = are_alike || self.count > 2;
-        (is_regular && is_enough && repeats).then_some(Grade { covers_whole_run: repeated_ns > 0.5 * run_ns, are_alike })
+        (is_regular && is_enough && repeats)
+            .then_some(Grade { covers_whole_run: repeated_ns > 0.5 * run_ns, are_alike })
     }
 }

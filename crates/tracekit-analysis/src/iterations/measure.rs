@@ -6,7 +6,9 @@ use std::sync::{Mutex, PoisonError};
 
 use tracekit_core::devices::DeviceWork;
 use tracekit_core::walker::CallStack;
-use tracekit_core::{Activity, EventKind, Location, LocationId, LocationKind, Participation, RegionRole, Result, Timeline};
+use tracekit_core::{
+    Activity, EventKind, Location, LocationId, LocationKind, Participation, RegionRole, Result, Timeline,
+};
 
 use super::Iteration;
 
@@ -126,7 +128,9 @@ impl Totals {
     }
 
     fn add(&mut self, location: &Location, thread: &ThreadTimes) {
-        let Some(lifetime) = thread.lifetime.as_ref().filter(|_| thread.participation.is_counted(location)) else { return };
+        let Some(lifetime) = thread.lifetime.as_ref().filter(|_| thread.participation.is_counted(location)) else {
+            return;
+        };
         self.threads += 1;
         self.first_event_ns = self.first_event_ns.min(lifetime.start);
         self.last_event_ns = self.last_event_ns.max(lifetime.end);

@@ -117,7 +117,15 @@ fn profiler_steps(timeline: &Timeline) -> Result<Option<Structure>> {
         Ok(counts)
     })?;
     let marker = Marker { precision: Precision::Region, hash: hash(PROFILER_STEP), every: 1 };
-    let steps = |count| Structure { marker, region: RegionId(region as u32), count, wraps: true, on_any_thread: true, after_init: None, before_finalize: None };
+    let steps = |count| Structure {
+        marker,
+        region: RegionId(region as u32),
+        count,
+        wraps: true,
+        on_any_thread: true,
+        after_init: None,
+        before_finalize: None,
+    };
     Ok(most_common(counts.into_iter().flatten()).map(steps))
 }
 
@@ -220,10 +228,20 @@ impl<'a> Search<'a> {
         let is_sequence = |marker: &Marker| marker.precision == Precision::Sequence;
         let plain_counts = of_unit().filter(|(_, marker, _)| !is_sequence(marker)).map(|(.., found)| found.count);
         let count = most_common(plain_counts).unwrap_or(most_calls);
-        let (_, &marker, candidate) =
-            of_unit().filter(|(.., candidate)| candidate.count == count).min_by_key(|(_, marker, found)| {
-                (is_sequence(marker), found.first.calls, marker.precision, marker.every)
-            })?;
-        Some(Structure { marker, region: candidate.region, count, wraps: candidate.wraps(), on_any_thread: false, after_init: self.after_init, before_finalize: self.before_finalize })
+        let markers = || of_unit().filter(|(.., candidate)| candidate.count == count);
+        // Without a region of its own, the iteration is best begun as early in the loop as can be told.
+        let has_region = markers().any(|(_, marker, _)| marker.precision == Precision::Region);
+        let (_, &marker, candidate) = markers()
+            .filter(|(_, marker, _)| !(has_region && is_sequence(marker)))
+            .min_by_key(|(_, marker, found)| (found.first.calls, marker.precision, marker.every))?;
+        Some(Structure {
+            marker,
+            region: candidate.region,
+            count,
+            wraps: candidate.wraps(),
+            on_any_thread: false,
+            after_init: self.after_init,
+            before_finalize: self.before_finalize,
+        })
     }
 }

@@ -2,9 +2,8 @@
 
 mod causes;
 mod clocks;
-mod hybrid_waits;
-mod clocks;
 mod counters;
+mod hybrid_waits;
 mod iterations;
 mod place;
 mod profile;

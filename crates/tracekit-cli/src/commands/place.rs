@@ -158,7 +158,12 @@ fn comparison(placement: &Placement, out: &mut dyn Write) -> io::Result<()> {
     match placement.simulated_ns_before.zip(placement.simulated_ns) {
         _ if placement.order.is_sorted() => Ok(()),
         Some((before, after)) if after < before => {
-            writeln!(out, "On this network the run is {} shorter ({}).", time(before - after), share(before - after, before))
+            writeln!(
+                out,
+                "On this network the run is {} shorter ({}).",
+                time(before - after),
+                share(before - after, before)
+            )
         }
         Some(_) => writeln!(out, "On this network the run is no shorter, so keep the present order."),
         None => writeln!(out, "With a network, such as --latency 2us --bandwidth 10GB/s, both orders are replayed."),
