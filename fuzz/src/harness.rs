@@ -20,6 +20,7 @@ const NONBLOCKING: &str = "paraver/extrae-nbcoll-waitall";
 const IBSEND: &str = "paraver/extrae-ibsend";
 const COUNTERS: &str = "tau/tau-counters";
 const MERGED: &str = "tau/tau-threads-merged";
+const GPUS: &str = "chrome/made-gpu";
 const STF_FILES: &[&str] = &["x.stf", "x.stf.dcl", "x.stf.sts", "x.stf.msg", "x.stf.cop", "x.stf.f.0"];
 
 /// Each target's name and subjects.
@@ -48,6 +49,11 @@ pub const TARGETS: &[(&str, &[Subject])] = &[
     ("edf", &[(COUNTERS, None, &["events.0.edf"]), (MERGED, None, &["tau.edf"])]),
     ("stf", &[(RING, Some("x.stf"), STF_FILES)]),
     ("prot", &[(RING, Some("x.stf"), &["x.prot"])]),
+    ("chrome", &[(GPUS, None, &["rank1.json"]), ("chrome/jax-pmap", None, &["localhost.trace.json.gz"])]),
+    (
+        "nsys",
+        &[("nsys/nsys-annotated", None, &["annotated.sqlite"]), ("nsys/nsys-split", None, &["split_rank1.sqlite"])],
+    ),
     ("dimemas_cfg", &[("paraver/extrae-ireduce", None, &["contention.cfg", "collectives.txt"])]),
     (
         "pipeline",
@@ -58,6 +64,7 @@ pub const TARGETS: &[(&str, &[Subject])] = &[
             (NONBLOCKING, None, &["nbcoll-waitall.prv"]),
             (MERGED, None, &["tau.trc"]),
             (RING, Some("x.stf"), &["x.stf.msg", "x.stf.cop", "x.stf.f.0"]),
+            (GPUS, None, &["rank1.json"]),
         ],
     ),
 ];

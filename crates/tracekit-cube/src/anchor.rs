@@ -70,7 +70,9 @@ fn write_program(xml: &mut Xml, definitions: &Definitions, tree: &CallTree) {
         xml.end_to(depth + 1 + tree.depth(path));
         let callee = ids[&tree.region(path)];
         match tree.source(path) {
-            Some((file, line)) => xml.begin("cnode", &[("id", &id), ("line", &line), ("mod", &file), ("calleeId", &callee)]),
+            Some((file, line)) => {
+                xml.begin("cnode", &[("id", &id), ("line", &line), ("mod", &file), ("calleeId", &callee)])
+            }
             None => xml.begin("cnode", &[("id", &id), ("calleeId", &callee)]),
         };
     }
@@ -93,12 +95,14 @@ fn write_region(xml: &mut Xml, id: usize, region: &Region) {
 /// Cube's word for a role. It takes any text, and its tools know these.
 fn role_of(role: RegionRole) -> &'static str {
     match role {
-        RegionRole::Mpi(MpiCall::Collective(operation) | MpiCall::NonBlockingCollective(operation)) => match operation {
-            tracekit_core::CollectiveOp::Barrier => "barrier",
-            _ if operation.is_one_to_all() => "one2all",
-            _ if operation.is_all_to_one() => "all2one",
-            _ => "all2all",
-        },
+        RegionRole::Mpi(MpiCall::Collective(operation) | MpiCall::NonBlockingCollective(operation)) => {
+            match operation {
+                tracekit_core::CollectiveOp::Barrier => "barrier",
+                _ if operation.is_one_to_all() => "one2all",
+                _ if operation.is_all_to_one() => "all2one",
+                _ => "all2all",
+            }
+        }
         RegionRole::Mpi(MpiCall::Init | MpiCall::Finalize | MpiCall::OneSided(_) | MpiCall::File | MpiCall::Other) => {
             "function"
         }

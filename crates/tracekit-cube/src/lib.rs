@@ -25,7 +25,12 @@ pub fn write(timeline: &Timeline, destination: &Destination) -> Result<Written> 
 
     let mut findings = waits.findings;
     let dropped = definitions.metrics.len() as u64;
-    findings.note_many(Code::RecordDropped, "counters and other metrics, each with all its values", dropped, Position::Trace);
+    findings.note_many(
+        Code::RecordDropped,
+        "counters and other metrics, each with all its values",
+        dropped,
+        Position::Trace,
+    );
     let locations = locations_by_host(definitions);
     let anchor = anchor::text(definitions, &tree, &metrics, &locations, &mut findings);
     archive::write(OutputFile::create(&staged)?, timeline, &tree, &metrics, &locations, &anchor)?;

@@ -70,7 +70,12 @@ pub(crate) fn of(definitions: &Definitions, tree: &CallTree, times: &[PathTime],
     ];
     metrics.extend(waits_by_kind(definitions, tree, waits));
     metrics.extend([
-        Metric::time("critical_path", "Critical path", "Time that decides the run's length", values(&waits.critical_path)),
+        Metric::time(
+            "critical_path",
+            "Critical path",
+            "Time that decides the run's length",
+            values(&waits.critical_path),
+        ),
         Metric::time("delay", "Causes", "Waiting, charged to where it began", [&direct[..], &indirect].concat()),
         Metric::time("delay_direct", "Direct", "The waiting of those who waited for it", direct).as_part(),
         Metric::time("delay_indirect", "Indirect", "The waiting that they passed on to others", indirect).as_part(),
@@ -112,7 +117,9 @@ fn waits_by_kind(definitions: &Definitions, tree: &CallTree, waits: &LocatedWait
 fn scalasca_metric(kind: WaitKind, call: &Region) -> Option<(&'static str, &'static str)> {
     let is_openmp = call.paradigm == Paradigm::OpenMp;
     Some(match (kind, call.role) {
-        (WaitKind::WaitAtThreadBarrier, RegionRole::Barrier) if is_openmp => ("omp_ebarrier_wait", "wait at OpenMP barrier"),
+        (WaitKind::WaitAtThreadBarrier, RegionRole::Barrier) if is_openmp => {
+            ("omp_ebarrier_wait", "wait at OpenMP barrier")
+        }
         (WaitKind::WaitAtThreadBarrier, _) if is_openmp => ("omp_ibarrier_wait", "wait at implicit OpenMP barrier"),
         (WaitKind::WaitAtCollective, RegionRole::Mpi(MpiCall::Collective(operation))) => match operation {
             CollectiveOp::Barrier => ("mpi_barrier_wait", "wait at MPI barrier"),

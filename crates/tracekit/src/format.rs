@@ -38,12 +38,14 @@ pub enum Format {
     Chrome,
     /// Input only: the SQLite export of Nsight Systems. One file, or a folder with one for each rank.
     Nsys,
+    /// Output only: time, waits and their causes by call path and location, for the Cube browser. `x.cubex`.
+    Cube,
 }
 
 impl Format {
     /// Every format that a trace can be saved as. Those that can only be read are in [`Format::INPUTS`].
     pub const ALL: &[Self] =
-        &[Self::Otf2, Self::Paraver, Self::Tau, Self::Stf, Self::Perfetto, Self::Parquet, Self::Arrow];
+        &[Self::Otf2, Self::Paraver, Self::Tau, Self::Stf, Self::Perfetto, Self::Parquet, Self::Arrow, Self::Cube];
 
     /// Every format that a trace can be read from.
     pub const INPUTS: &[Self] = &[Self::Otf2, Self::Paraver, Self::Tau, Self::Stf, Self::Chrome, Self::Nsys];

@@ -81,7 +81,7 @@ pub struct Saved {
 
 impl Trace {
     /// Saves the trace in the format that the extension names: `.otf2`, `.prv`, `.prv.gz`, `.tau`, `.stf`,
-    /// `.pftrace`, `.parquet` or `.arrow`.
+    /// `.pftrace`, `.parquet`, `.arrow` or `.cubex`.
     ///
     /// A whole trace that is saved in its own format is copied without loss. Output appears whole or not at all.
     ///

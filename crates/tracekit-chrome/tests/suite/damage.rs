@@ -15,7 +15,11 @@ fn every_cut_is_reported_at_the_end_and_salvages_the_whole_events() {
     for length in 0..text.len() {
         let cut = &text[..length];
         let error = read_in(cut, &Context::default()).err().unwrap();
-        assert_eq!((error.damage(), error.place()), (Some(Code::TruncatedFile), Some(Place::Byte(length as u64))), "{cut}");
+        assert_eq!(
+            (error.damage(), error.place()),
+            (Some(Code::TruncatedFile), Some(Place::Byte(length as u64))),
+            "{cut}"
+        );
         assert!(error.path().is_some_and(|path| path.ends_with("rank0.json")));
         assert_eq!(calls(&read_in(cut, &salvaging_context()).unwrap()).len(), cut.matches('}').count(), "{cut}");
     }

@@ -54,7 +54,10 @@ fn asynchronous_spans_displace_no_call() {
 
 #[test]
 fn each_argument_of_a_counter_is_a_series() {
-    let timeline = read(format!(r#"[{},{{"ph":"C","name":"heap","pid":1,"ts":2,"args":{{"used":3,"free":0.5}}}}]"#, span("a", 0, 5)));
+    let timeline = read(format!(
+        r#"[{},{{"ph":"C","name":"heap","pid":1,"ts":2,"args":{{"used":3,"free":0.5}}}}]"#,
+        span("a", 0, 5)
+    ));
     let samples: Vec<_> = Facts::of(&timeline).samples.into_iter().map(|((_, name), values)| (name, values)).collect();
     assert_eq!(samples, [("heap free".to_owned(), vec![(2000, 0.5)]), ("heap used".to_owned(), vec![(2000, 3.0)])]);
 }

@@ -34,7 +34,8 @@ fn a_kernel_is_on_a_stream_of_its_launchs_rank() {
 
 #[test]
 fn ranks_come_from_the_files_and_each_has_its_own_zero() {
-    let with_zero = |file: String, zero: u64| format!(r#"{},"baseTimeNanoseconds":{zero}}}"#, file.trim_end_matches('}'));
+    let with_zero =
+        |file: String, zero: u64| format!(r#"{},"baseTimeNanoseconds":{zero}}}"#, file.trim_end_matches('}'));
     let first = with_zero(rank_file(1, 2, &kernel("b", 0, 1, "")), 5500);
     let second = with_zero(rank_file(0, 2, &kernel("a", 0, 1, "")), 5000);
     assert_eq!(calls(&read_ranks(&[first, second]).unwrap()), ["0.1 a 0-1000", "1.1 b 500-1500"]);

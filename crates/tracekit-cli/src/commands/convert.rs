@@ -8,12 +8,13 @@ use crate::flags::{Common, TRACE_HELP, default_output};
 use crate::output::printable;
 use crate::units;
 
-/// Convert a trace to another format, to tables or to a Perfetto timeline
+/// Convert a trace to another format, to tables, to a Perfetto timeline or to a Cube profile
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   tracekit convert app.otf2 --to paraver --views
   tracekit convert app.prv -o app.otf2
+  tracekit convert app.prv --to cube
   tracekit convert app.otf2 --to parquet --tables calls,messages
   tracekit convert app.otf2 --to perfetto --start 1.5s --end 2s --ranks 0-3")]
 pub(crate) struct Args {

@@ -30,7 +30,8 @@ impl Cube {
     }
 
     fn id_of(&self, metric: &str) -> usize {
-        let names = self.anchor().lines().filter_map(|line| line.strip_prefix("<uniq_name>")?.strip_suffix("</uniq_name>"));
+        let names =
+            self.anchor().lines().filter_map(|line| line.strip_prefix("<uniq_name>")?.strip_suffix("</uniq_name>"));
         names.into_iter().position(|name| name == metric).unwrap()
     }
 
@@ -79,7 +80,8 @@ fn a_wait_lies_at_its_call_and_its_cause_at_the_late_rank() {
 
 #[test]
 fn names_stay_text() {
-    let (cube, findings) = Cube::of(&Script::with_ranks(1).rank(0, |rank| rank.call((0, 1), "a<b>&\"c\u{1}d")).timeline());
+    let (cube, findings) =
+        Cube::of(&Script::with_ranks(1).rank(0, |rank| rank.call((0, 1), "a<b>&\"c\u{1}d")).timeline());
     assert!(cube.anchor().contains("<name>a&lt;b&gt;&amp;&quot;c d</name>"));
     assert!(findings.count(Code::NameChanged) > 0);
 }

@@ -123,19 +123,31 @@ pub(super) static ENTRIES: &[Entry] = &[
         }),
         write: None,
     },
+    Entry { format: Format::Nsys, name: "nsys", extension: "sqlite", reading: Some(NSYS), write: None },
     Entry {
-        format: Format::Nsys,
-        name: "nsys",
-        extension: "sqlite",
-        reading: Some(Reading {
-            endings: &["sqlite"],
-            is_trace: None,
-            traces_in: |_| Ok(Vec::new()),
-            open: |_, _| Err(Error::unsupported("this build leaves out the cargo feature `nsys`")),
-        }),
-        write: None,
+        format: Format::Cube,
+        name: "cube",
+        extension: "cubex",
+        reading: None,
+        write: Some(|timeline, destination, _| tracekit_cube::write(timeline, destination)),
     },
 ];
+
+#[cfg(feature = "nsys")]
+const NSYS: Reading = Reading {
+    endings: &["sqlite"],
+    is_trace: Some(tracekit_nsys::is_trace),
+    traces_in: |folder| Ok(as_one_trace(folder, tracekit_nsys::files_in(folder)?)),
+    open: |path, context| Ok(Opened::of(Format::Nsys, tracekit_nsys::open(path, context)?)),
+};
+
+#[cfg(not(feature = "nsys"))]
+const NSYS: Reading = Reading {
+    endings: &["sqlite"],
+    is_trace: Some(|_| false),
+    traces_in: |folder| Ok(as_one_trace(folder, named_in(folder, &["sqlite"])?)),
+    open: |_, _| Err(Error::unsupported("this build leaves out the cargo feature `nsys`")),
+};
 
 fn write_parquet(timeline: &Timeline, to: &Destination, options: &SaveOptions) -> Result<Written> {
     with_feature!(

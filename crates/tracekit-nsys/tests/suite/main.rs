@@ -1,0 +1,6 @@
+//! The crate's integration tests, in one binary so that they link once.
+
+mod damage;
+mod recorded;
+mod support;
+mod tables;

@@ -1,0 +1,3 @@
+#![no_main]
+
+tracekit_fuzz::target!("chrome");
