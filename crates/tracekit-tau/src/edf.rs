@@ -13,6 +13,10 @@ const SEND_TAG: i32 = -7;
 const RECEIVE_TAG: i32 = -8;
 const COUNTER_TAG: i32 = 1;
 const HOST_KEY: &str = "Hostname";
+const REMARK_KEY: &str = "tracekit";
+
+pub(crate) const KERNEL_GROUP: &str = "TAU_GPU_KERNEL";
+pub(crate) const COPY_GROUP: &str = "TAU_GPU_MEMORY_COPY";
 
 /// Between the key and the value in the name of a metadata event.
 pub(crate) const METADATA_SEPARATOR: &str = " | ";
@@ -21,6 +25,8 @@ pub(crate) const SENT_SIZE: &str = "Message size sent to all nodes";
 pub(crate) const RECEIVED_SIZE: &str = "Message size received from all nodes";
 /// Followed by the name of a collective operation.
 pub(crate) const COLLECTIVE_SIZE: &str = "Message size for ";
+/// tracekit's own, inside a collective call that takes part in no collective, such as one that a selection cut.
+pub(crate) const PLAIN_CALL: &str = "Call outside any collective";
 /// A placeholder in every node's definitions.
 pub(crate) const PLACEHOLDER: &str = ".TAU <unknown event>";
 
@@ -41,19 +47,31 @@ pub(crate) enum Class {
     Close,
     Flush,
     Region,
+    /// A region that only a GPU's stream enters.
+    StreamRegion,
     Send,
     Receive,
     /// One record with a running total.
     Counter,
     /// One record with a value.
-    ClockOffset,
+    LoneValue,
     /// Three records: 0, the value, 0.
     UserEvent,
     /// A user event whose name holds a key and a value.
     Metadata,
     /// The metadata that names the node's host.
     Host,
+    /// The metadata in which tracekit keeps a line of [`text::remarks`].
+    Remark,
     Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum StreamWork {
+    Kernel,
+    Copy,
+    /// The time in which a host waited for the stream.
+    Synchronisation,
 }
 
 impl Entry {
@@ -77,9 +95,32 @@ impl Entry {
         Self::user_event(&format!("{HOST_KEY}{METADATA_SEPARATOR}{name}"))
     }
 
+    pub fn remark(line: &str) -> Self {
+        Self::user_event(&format!("{REMARK_KEY}{METADATA_SEPARATOR}{line}"))
+    }
+
+    pub fn is_in_group(&self, group: &str) -> bool {
+        self.group.split(|&byte| byte == b'|').any(|part| part.trim_ascii() == group.as_bytes())
+    }
+
+    /// For a region. Older versions of TAU have no groups for GPUs, so only their copies and waits are known.
+    pub fn stream_work(&self) -> Option<StreamWork> {
+        let name = self.name.trim_ascii();
+        let is_unified_copy = name.starts_with(b"Unified Memory ") && self.is_in_group(COPY_GROUP);
+        let is_wait = matches!(name, b"Context Synchronize" | b"Stream Synchronize" | b"Event Synchronize");
+        if name.starts_with(b"Memory copy ") || is_unified_copy {
+            Some(StreamWork::Copy)
+        } else if is_wait || self.is_in_group("TAU_GPU_SYNCHRONIZATION") {
+            Some(StreamWork::Synchronisation)
+        } else {
+            self.is_in_group(KERNEL_GROUP).then_some(StreamWork::Kernel)
+        }
+    }
+
     pub fn class(&self) -> Class {
         match (&self.kind.to_ascii_lowercase()[..], self.tag, &self.name[..]) {
             (b"entryexit", _, b"FLUSH") if self.group == b"TRACER" => Class::Flush,
+            (b"entryexit", ..) if self.stream_work().is_some() => Class::StreamRegion,
             (b"entryexit", ..) => Class::Region,
             (b"par", SEND_TAG, _) => Class::Send,
             (b"par", RECEIVE_TAG, _) => Class::Receive,
@@ -87,9 +128,11 @@ impl Entry {
             (b"none", _, b"WALL_CLOCK") => Class::WallClock,
             (b"none", _, b"FLUSH_CLOSE") => Class::Close,
             (b"triggervalue", COUNTER_TAG, _) => Class::Counter,
-            (b"triggervalue", _, b"TauTraceClockOffsetStart" | b"TauTraceClockOffsetEnd") => Class::ClockOffset,
+            (b"triggervalue", _, b"TauTraceClockOffsetStart" | b"TauTraceClockOffsetEnd") => Class::LoneValue,
+            (b"triggervalue", _, name) if name.starts_with(b"ONESIDED_MESSAGE") => Class::LoneValue,
             (b"triggervalue", ..) => match self.key_and_value() {
                 Some((key, _)) if key == HOST_KEY => Class::Host,
+                Some((key, _)) if key == REMARK_KEY => Class::Remark,
                 Some(_) => Class::Metadata,
                 None => Class::UserEvent,
             },

@@ -1,12 +1,19 @@
 //! The records of a `.trc` file.
 
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
+use tracekit_core::limits;
 
 /// The parameter of `EV_INIT`, which begins every thread.
 pub(crate) const INIT_PARAMETER: i64 = 3;
 pub(crate) const ENTER: i64 = 1;
 pub(crate) const LEAVE: i64 = -1;
 pub(crate) const NS_PER_TICK: u64 = 1000;
+
+/// The nearest tick.
+#[inline]
+pub(crate) fn ticks_of(nanoseconds: u64) -> u64 {
+    (nanoseconds + NS_PER_TICK / 2) / NS_PER_TICK
+}
 
 /// TAU's node is the MPI world rank, not a host.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -32,6 +39,25 @@ pub(crate) struct Record {
 }
 
 impl Record {
+    /// The nanoseconds since the tick `origin`, or why the record is malformed.
+    #[inline(always)]
+    pub fn time_ns(&self, origin: u64) -> Result<u64, &'static str> {
+        match self.time.saturating_sub(origin) {
+            ticks if ticks <= limits::TIME_NS / NS_PER_TICK => Ok(ticks * NS_PER_TICK),
+            _ => Err("a time more than 146 years after the trace's first"),
+        }
+    }
+
+    /// For a region's record, whether it enters or leaves, or why it is malformed.
+    #[inline(always)]
+    pub fn enters(&self) -> Result<bool, &'static str> {
+        match self.parameter {
+            ENTER => Ok(true),
+            LEAVE => Ok(false),
+            _ => Err("a region's record that neither enters nor leaves it"),
+        }
+    }
+
     /// In the only layout that is written: that of every current TAU build on a little-endian machine.
     #[inline]
     pub fn encode(&self) -> [u8; NARROW] {

@@ -3,6 +3,7 @@
 //! | Line | Keeps |
 //! |---|---|
 //! | `start 224000000` | Where a selection begins, in nanoseconds |
+//! | `excludes startup` | That a selection left out `MPI_Init` and `MPI_Finalize` |
 //! | `unselected 4 7` | The first and last of some ranks that a selection left out |
 //! | `location 0 2 gpu CUDA[0:7]` | The kind and name of thread 2 of rank 0 |
 //! | `role openmp parallel solve` | The paradigm and role of a region whose name does not imply them |
@@ -20,6 +21,9 @@ pub fn lines(definitions: &Definitions, read_back: impl Fn(&str) -> Region) -> V
     let mut lines = Vec::new();
     if definitions.start_ns > 0 {
         lines.push(format!("start {}", definitions.start_ns));
+    }
+    if definitions.excludes_startup {
+        lines.push("excludes startup".to_owned());
     }
     let mut first = 0;
     for alike in definitions.processes.chunk_by(|one, next| one.selected == next.selected) {
@@ -47,6 +51,7 @@ pub fn lines(definitions: &Definitions, read_back: impl Fn(&str) -> Region) -> V
 #[derive(Debug, Default)]
 pub struct Remarks {
     start_ns: u64,
+    excludes_startup: bool,
     /// The last rank of each run, by its first.
     unselected: BTreeMap<u32, u32>,
     locations: BTreeMap<(u32, u32), (String, LocationKind)>,
@@ -63,6 +68,7 @@ impl Remarks {
         let (subject, rest) = line.split_once(' ')?;
         match subject {
             "start" => self.start_ns = rest.parse().ok().filter(|&start| start <= limits::TIME_NS)?,
+            "excludes" if rest == "startup" => self.excludes_startup = true,
             "unselected" => {
                 let (first, last) = rest.split_once(' ')?;
                 self.unselected.insert(first.parse().ok()?, last.parse().ok()?);
@@ -93,6 +99,7 @@ impl Remarks {
     /// Restores the selection and the roles, once processes, regions and the end are defined.
     pub fn apply(&self, definitions: &mut Definitions) {
         definitions.start_ns = self.start_ns.min(definitions.end_ns.unwrap_or(u64::MAX));
+        definitions.excludes_startup = self.excludes_startup;
         for (rank, process) in (0..).zip(&mut definitions.processes) {
             let run_before = self.unselected.range(..=rank).next_back();
             process.selected = run_before.is_none_or(|(_, &last)| last < rank);

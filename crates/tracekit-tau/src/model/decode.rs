@@ -4,17 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tracekit_core::{
-    Batch, Code, Collective, CollectiveOp, CommId, Cursor, Detail, Error, EventKind, Findings, LocationId, MetricId,
-    MpiCall, Position, RegionId, Result, Root, Samples, Transfer, Value, limits,
+    Batch, Code, Collective, CommId, Cursor, Detail, DeviceEvent, Error, EventKind, FileAccess, Findings, LocationId,
+    LocationKind, MetricId, MpiCall, Position, RegionId, Result, Root, Samples, TextId, Transfer, Value,
 };
 
-use super::TauSource;
+use super::hybrid::Fact;
 use super::infer::{Operation, Verdict};
 use super::vocabulary::{Meaning, UserEvent};
+use super::{TauSource, sizes};
 use crate::read::Stream;
-use crate::record::{ENTER, LEAVE, Message, NS_PER_TICK, Numbered, Record};
-
-const MOST_TICKS: u64 = limits::TIME_NS / NS_PER_TICK;
+use crate::record::{Message, Numbered, Record};
 
 pub(super) struct Decoder {
     source: Arc<TauSource>,
@@ -35,7 +34,10 @@ impl Cursor for Decoder {
     fn fill(&mut self, batch: &mut Batch, findings: &mut Findings) -> Result<bool> {
         let more = self.stream.read(&mut self.records)?;
         let mut step = Step { source: &self.source, state: &mut self.state, batch, findings };
-        if more {
+        let definitions = &self.source.vocabulary.definitions;
+        if !definitions.is_selected(definitions.rank_of(step.state.location)) {
+            step.pass_over(&self.records);
+        } else if more {
             step.decode(&self.records)?;
         } else {
             step.finish();
@@ -61,6 +63,7 @@ struct OpenCall {
     region: RegionId,
     kind: MpiCall,
     has_sent: bool,
+    is_plain: bool,
     collective_size: Option<u64>,
 }
 
@@ -120,14 +123,14 @@ impl Step<'_> {
                 self.findings.note(Code::UndefinedReference, "event", position());
                 continue;
             };
-            match (source.vocabulary.meanings[entry.index()], record.time.saturating_sub(origin)) {
-                (Meaning::Init, _) => {}
-                (Meaning::Unknown, _) => {
+            match source.vocabulary.meanings[entry.index()] {
+                Meaning::Init => {}
+                Meaning::Unknown => {
                     let name = String::from_utf8_lossy(&contents.table.entry(entry).name);
                     self.findings.note(Code::UnknownRecord, &name, position());
                 }
-                (meaning, ticks) => {
-                    if let Err(why) = self.record(meaning, record, ticks) {
+                meaning => {
+                    if let Err(why) = self.record(meaning, record, origin) {
                         source.context.tolerate(file.at(number, Error::malformed(why)), self.findings)?;
                     }
                 }
@@ -136,36 +139,48 @@ impl Step<'_> {
         Ok(())
     }
 
-    #[inline(always)]
-    fn record(&mut self, meaning: Meaning, record: Record, ticks: u64) -> Result<(), &'static str> {
-        if ticks > MOST_TICKS {
-            return Err("a time more than 146 years after the trace's first");
+    /// A rank that a selection left out has only the records that frame its threads.
+    fn pass_over(&mut self, records: &[Numbered]) {
+        let contents = &self.source.streams.contents;
+        let thread = &contents.threads[self.state.location.index()];
+        let (file, dictionary) = (&contents.files[thread.file], &contents.dictionaries[thread.dictionary]);
+        for &(number, record) in records {
+            let meaning = dictionary.get(record.event).map(|entry| self.source.vocabulary.meanings[entry.index()]);
+            if !matches!(meaning, Some(Meaning::Init | Meaning::Bookkeeping | Meaning::UserEvent(UserEvent::Defining))) {
+                let position = Position::at(&file.path, file.place(number));
+                self.findings.note(Code::UndefinedReference, "a rank that the selection left out", position);
+            }
         }
-        let (time, parameter) = (ticks * NS_PER_TICK, record.parameter);
+    }
+
+    #[inline(always)]
+    fn record(&mut self, meaning: Meaning, record: Record, origin: u64) -> Result<(), &'static str> {
+        let (time, parameter) = (record.time_ns(origin)?, record.parameter);
         if self.state.latest.replace(time).is_none() {
             self.batch.push(time, EventKind::Mark);
         }
-        let communicates = self.source.detail.contains(Detail::COMMUNICATION);
-        match (meaning, parameter) {
-            (Meaning::Mpi(region, kind), ENTER) if communicates => self.enter_mpi(time, region, kind),
-            (Meaning::Mpi(region, _), LEAVE) if communicates => self.leave_mpi(time, region),
-            (Meaning::Region(region) | Meaning::Mpi(region, _), ENTER) => {
-                self.batch.push(time, EventKind::Enter(region))
+        let detail = self.source.detail;
+        let communicates = detail.contains(Detail::COMMUNICATION);
+        match meaning {
+            Meaning::Mpi(region, kind) if communicates => match record.enters()? {
+                true => self.enter_mpi(time, region, kind),
+                false => self.leave_mpi(time, region),
+            },
+            Meaning::Region(region) | Meaning::Mpi(region, _) => match record.enters()? {
+                true => self.batch.push(time, EventKind::Enter(region)),
+                false => self.batch.push(time, EventKind::Leave(region)),
+            },
+            Meaning::Flush => self.batch.push(time, EventKind::Flush(record.enters()?)),
+            _ if detail == Detail::CALLS => {}
+            Meaning::Send if communicates => self.send(time, parameter),
+            Meaning::Receive if communicates => self.receive(time, parameter),
+            Meaning::Counter(metric) if detail.contains(Detail::COUNTERS) => {
+                self.push_sample(time, metric, Value::Unsigned(parameter as u64));
             }
-            (Meaning::Region(region) | Meaning::Mpi(region, _), LEAVE) => {
-                self.batch.push(time, EventKind::Leave(region))
-            }
-            (Meaning::Flush, ENTER | LEAVE) => self.batch.push(time, EventKind::Flush(parameter == ENTER)),
-            (Meaning::Region(_) | Meaning::Mpi(..) | Meaning::Flush, _) => {
-                return Err("a region's record that neither enters nor leaves it");
-            }
-            _ if !communicates => {}
-            (Meaning::Send, _) => self.send(time, parameter),
-            (Meaning::Receive, _) => self.receive(time, parameter),
-            (Meaning::Counter(metric), _) => self.sample(time, metric, Value::Unsigned(parameter as u64)),
-            (Meaning::Level(metric), _) => self.sample(time, metric, Value::Signed(parameter)),
-            (Meaning::UserEvent(event), _) => self.user_event(time, event, record),
-            (Meaning::Init | Meaning::Bookkeeping | Meaning::Unknown, _) => {}
+            Meaning::Level(metric) => self.sample(time, metric, Value::Signed(parameter)),
+            Meaning::UserEvent(event) => self.user_event(time, event, record),
+            Meaning::Send | Meaning::Receive | Meaning::Counter(_) => {}
+            Meaning::Init | Meaning::Bookkeeping | Meaning::Unknown => {}
         }
         Ok(())
     }
@@ -182,7 +197,7 @@ impl Step<'_> {
     #[inline]
     fn enter_mpi(&mut self, time: u64, region: RegionId, kind: MpiCall) {
         self.batch.push(time, EventKind::Enter(region));
-        self.state.call = Some(OpenCall { region, kind, has_sent: false, collective_size: None });
+        self.state.call = Some(OpenCall { region, kind, has_sent: false, is_plain: false, collective_size: None });
     }
 
     /// What a call did is known only once its records have been seen, so the inferred events come last in it.
@@ -194,6 +209,7 @@ impl Step<'_> {
                 MpiCall::Irecv => self.post(time),
                 MpiCall::Start if !call.has_sent => self.post(time),
                 MpiCall::Wait | MpiCall::WaitAll => self.state.posts.has_waited = true,
+                _ if call.is_plain => {}
                 kind => Operation::of(kind).into_iter().for_each(|it| self.collective(time, it, call.collective_size)),
             }
         }
@@ -215,20 +231,11 @@ impl Step<'_> {
             }
         };
         let size = size.unwrap_or(0);
-        let (sent, received) = if size_is_a_sum(operation.kind) { (size / 2, size - size / 2) } else { (size, size) };
         let (operation, communicator) = (operation.kind, CommId::WORLD);
-        self.batch.push(
-            time,
-            EventKind::Collective(Collective {
-                operation,
-                communicator,
-                root,
-                sent,
-                received,
-                request: None,
-                payload: tracekit_core::Payload { sent: sent, received: received },
-            }),
-        );
+        let (sent, received) = sizes::as_recorded(operation, size);
+        let payload = sizes::payload(operation, size, self.source.vocabulary.definitions.processes.len() as u64);
+        let collective = Collective { operation, communicator, root, sent, received, payload, request: None };
+        self.batch.push(time, EventKind::Collective(collective));
     }
 
     #[inline]
@@ -307,16 +314,46 @@ impl Step<'_> {
                     _ => self.sample(time, metric, Value::Signed(value)),
                 }
             }
-            UserEvent::Host => {}
+            UserEvent::Fact(metric, fact) => {
+                self.sample(time, metric, Value::Signed(value));
+                self.fact(time, fact, value as u64);
+            }
+            UserEvent::PlainCall => self.state.call.iter_mut().for_each(|call| call.is_plain = true),
+            UserEvent::Defining => {}
             UserEvent::Dropped(what) => self.drop_record(time, what),
+        }
+    }
+
+    fn fact(&mut self, time: u64, fact: Fact<TextId>, value: u64) {
+        let is_stream = self.source.vocabulary.definitions.locations[self.state.location.index()].kind == LocationKind::Gpu;
+        let on_device = |event| (Detail::DEVICES, EventKind::Device(event));
+        let (detail, kind) = match fact {
+            Fact::Correlation if is_stream => on_device(DeviceEvent::Launched(value)),
+            Fact::Correlation => on_device(DeviceEvent::Launch { id: Some(value), stream: None }),
+            // A size that overflowed a C `int` is negative, and a host only repeats what its stream says.
+            Fact::Copied(_) | Fact::File(..) if value > i64::MAX as u64 => return,
+            Fact::Copied(_) if !is_stream => return,
+            Fact::Copied(direction) => on_device(DeviceEvent::Copy { direction, bytes: value }),
+            Fact::File(operation, file) => {
+                let access = FileAccess { operation, file, handle: None, bytes: value, offset: None, request: None };
+                (Detail::FILES, EventKind::File(access))
+            }
+        };
+        if self.source.detail.contains(detail) {
+            self.batch.push(time, kind);
         }
     }
 
     #[inline]
     fn sample(&mut self, time: u64, metric: MetricId, value: Value) {
         if self.source.detail == Detail::EVERYTHING {
-            self.batch.push(time, EventKind::Samples(Samples(&[Samples::pack(metric, value)])));
+            self.push_sample(time, metric, value);
         }
+    }
+
+    #[inline]
+    fn push_sample(&mut self, time: u64, metric: MetricId, value: Value) {
+        self.batch.push(time, EventKind::Samples(Samples(&[Samples::pack(metric, value)])));
     }
 
     fn drop_record(&mut self, time: u64, what: &str) {
@@ -327,8 +364,3 @@ impl Step<'_> {
 }
 
 const LONE_ZERO: &str = "the first record of a user event, without the value that should follow";
-
-/// Whether TAU's one size for the operation adds what a rank sends to what it receives.
-pub(super) fn size_is_a_sum(operation: CollectiveOp) -> bool {
-    matches!(operation, CollectiveOp::Alltoall | CollectiveOp::Alltoallv | CollectiveOp::Alltoallw)
-}

@@ -2,17 +2,19 @@
 
 use rustc_hash::FxHashMap;
 use tracekit_core::staging::{Destination, Written};
+use tracekit_core::text::losses::Losses;
+use tracekit_core::walker::CallStack;
 use tracekit_core::{
-    Code, Collective, CommId, Definitions, Error, Event, EventKind, Findings, Location, LocationId, MetricId,
-    MetricKind, Position, Result, Root, Timeline, Transfer, Value,
+    Code, Collective, CommId, Definitions, DeviceEvent, Error, Event, EventKind, FileAccess, Findings, Location,
+    LocationId, MetricId, MetricKind, RegionId, Result, Root, Timeline, Transfer, Value,
 };
 
-use super::decode::size_is_a_sum;
 use super::infer::Operation;
 use super::names::Names;
+use super::sizes;
 use crate::edf::{Class, EntryId, Table, Tracer};
 use crate::read::EARLIEST_DATE;
-use crate::record::{ENTER, LEAVE, Message, NS_PER_TICK, ThreadId};
+use crate::record::{ENTER, LEAVE, Message, NS_PER_TICK, ThreadId, ticks_of};
 use crate::write::{self as output, Drafts, Producer, Sink};
 
 /// Writes a folder that holds an unmerged trace, or `tau.trc` and `tau.edf`.
@@ -53,6 +55,10 @@ impl Producer for FromModel<'_> {
         &self.names.table
     }
 
+    fn always_defined(&self) -> usize {
+        self.names.always_defined
+    }
+
     fn threads(&self) -> &[ThreadId] {
         &self.threads
     }
@@ -68,58 +74,43 @@ impl Producer for FromModel<'_> {
     }
 }
 
-/// What TAU cannot hold. These are frequent, so they are counted in an array rather than noted one by one.
-#[derive(Clone, Copy)]
-enum Loss {
-    Time,
-    Tag,
-    Size,
-    Value,
-    Communicator,
-    State,
-    Request,
-    Collective,
-    Tracing,
-}
-
-/// By [`Loss`].
-const LOSSES: [(Code, &str); 9] = [
-    (Code::ValueChanged, "times were rounded to microseconds"),
-    (Code::ValueChanged, "tags were cut to 16 bits"),
-    (Code::ValueChanged, "sizes were cut to 63 bits"),
-    (Code::ValueChanged, "samples were rounded to 64-bit integers"),
-    (Code::RecordDropped, "communicators of messages"),
-    (Code::RecordDropped, "states"),
-    (Code::RecordDropped, "posts, completions and cancellations of requests"),
-    (Code::RecordDropped, "details of collectives other than the call and one size"),
-    (Code::RecordDropped, "switching recording on or off"),
-];
-
 struct Encoder<'a> {
     names: &'a Names,
     definitions: &'a Definitions,
     origin: u64,
     location: LocationId,
+    stack: CallStack<'a>,
     drafts: Drafts,
     /// The current event's time, as the model has it.
     time_ns: u64,
     /// The same in TAU's ticks, once there has been an event.
     ticks: Option<u64>,
-    /// The innermost MPI call, if it is a collective one.
-    operation: Option<Operation>,
+    /// Whether the open collective call has taken part in a collective.
+    has_collective: bool,
     /// The sums so far of metrics whose samples are increments.
     totals: FxHashMap<MetricId, i128>,
-    /// By [`Loss`], the count and the first time.
-    losses: [(u64, u64); LOSSES.len()],
+    losses: Losses,
 }
 
 impl<'a> Encoder<'a> {
     fn new(trace: &'a FromModel<'a>, location: LocationId) -> Self {
-        let (names, definitions, origin) = (&trace.names, trace.timeline.definitions(), trace.origin);
-        let (mut drafts, time_ns, ticks, operation, totals, losses): (Drafts, _, _, _, _, _) = Default::default();
+        let definitions = trace.timeline.definitions();
+        let mut drafts = Drafts::default();
         // At the trace's zero even if the thread starts later, since nothing else can say where zero is.
-        drafts.init(origin);
-        Self { names, definitions, origin, location, drafts, time_ns, ticks, operation, totals, losses }
+        drafts.init(trace.origin);
+        Self {
+            names: &trace.names,
+            definitions,
+            origin: trace.origin,
+            location,
+            stack: CallStack::new(definitions, location),
+            drafts,
+            time_ns: 0,
+            ticks: None,
+            has_collective: false,
+            totals: FxHashMap::default(),
+            losses: Losses::new(location),
+        }
     }
 
     #[cold]
@@ -132,72 +123,79 @@ impl<'a> Encoder<'a> {
     }
 
     fn finish(mut self, sink: &mut Sink<'_>) -> Result<Findings> {
-        let time = self.ticks.unwrap_or(self.origin + self.definitions.start_ns / NS_PER_TICK);
+        let time = self.ticks.unwrap_or(self.origin + ticks_of(self.definitions.start_ns));
         if self.ticks.is_none() {
             self.begin(time);
         }
         self.drafts.close(time);
         self.drafts.drain_into(sink)?;
-        let mut findings = Findings::default();
-        for ((code, what), (count, first)) in LOSSES.into_iter().zip(self.losses) {
-            findings.note_many(code, what, count, Position::Event(self.location, first));
-        }
-        Ok(findings)
+        Ok(self.losses.finish())
     }
 
     #[inline]
-    fn lose(&mut self, loss: Loss, is_lost: bool) {
-        let (count, first) = &mut self.losses[loss as usize];
-        if *count == 0 {
-            *first = self.time_ns;
+    fn note_change(&mut self, is_changed: bool, what: &'static str) {
+        if is_changed {
+            self.losses.note(Code::ValueChanged, what, self.time_ns);
         }
-        *count += u64::from(is_lost);
+    }
+
+    #[inline]
+    fn note_drop(&mut self, is_dropped: bool, what: &'static str) {
+        if is_dropped {
+            self.losses.note(Code::RecordDropped, what, self.time_ns);
+        }
     }
 
     #[inline(always)]
     fn encode(&mut self, event: Event<'_>) {
-        let time = self.origin + (event.time + NS_PER_TICK / 2) / NS_PER_TICK;
+        let time = self.origin + ticks_of(event.time);
         if self.ticks.replace(time).is_none() {
             self.begin(time);
         }
         self.time_ns = event.time;
-        self.lose(Loss::Time, !event.time.is_multiple_of(NS_PER_TICK));
+        self.stack.observe(&event);
+        self.note_change(!event.time.is_multiple_of(NS_PER_TICK), "times were rounded to microseconds");
         match event.kind {
-            EventKind::Thread(_)
-            | EventKind::Device(_)
-            | EventKind::OneSided(_)
-            | EventKind::File(_)
-            | EventKind::FlowBegin(_)
-            | EventKind::FlowEnd(_)
-            | EventKind::Callers(_)
-            | EventKind::StackSample(_)
-            | EventKind::Attribute(_) => {}
-            EventKind::Enter(region) => {
-                if let Some(call) = self.definitions.mpi_call(region) {
-                    self.operation = Operation::of(call);
-                }
-                self.drafts.push(self.names.regions[region.index()], ENTER, time);
-            }
-            EventKind::Leave(region) => self.drafts.push(self.names.regions[region.index()], LEAVE, time),
+            EventKind::Enter(region) => self.drafts.push(self.names.regions[region.index()], ENTER, time),
+            EventKind::Leave(region) => self.leave(region, time),
             EventKind::Flush(begins) => self.drafts.push(Tracer::Flush, if begins { ENTER } else { LEAVE }, time),
             EventKind::Send(transfer) => self.message(Tracer::Send, self.names.sent_size, transfer, time),
             EventKind::Receive(transfer) => self.message(Tracer::Receive, self.names.received_size, transfer, time),
             EventKind::Collective(collective) => self.collective(collective, time),
             EventKind::Samples(samples) => samples.iter().for_each(|(metric, value)| self.sample(metric, value, time)),
-            EventKind::ReceivePosted(_) | EventKind::RequestCompleted(_) | EventKind::RequestCancelled(_) => {
-                self.lose(Loss::Request, true);
-            }
-            EventKind::State(state) => self.lose(Loss::State, state.is_some()),
-            EventKind::Tracing(_) => self.lose(Loss::Tracing, true),
-            EventKind::Mark => {}
+            EventKind::Device(device) => self.device(device, time),
+            EventKind::File(access) => self.file(access, time),
+            EventKind::Mark
+            | EventKind::State(_)
+            | EventKind::ReceivePosted(_)
+            | EventKind::RequestCompleted(_)
+            | EventKind::RequestCancelled(_)
+            | EventKind::Tracing(_)
+            | EventKind::Thread(_)
+            | EventKind::OneSided(_)
+            | EventKind::FlowBegin(_)
+            | EventKind::FlowEnd(_)
+            | EventKind::Callers(_)
+            | EventKind::StackSample(_)
+            | EventKind::Attribute(_) => self.losses.drop_event(event.time, &event.kind),
         }
+    }
+
+    /// Readers pair collective calls by counting them, so one that has no partners must say so.
+    #[inline(always)]
+    fn leave(&mut self, region: RegionId, time: u64) {
+        let is_collective_call = self.definitions.mpi_call(region).and_then(Operation::of).is_some();
+        if is_collective_call && !std::mem::take(&mut self.has_collective) {
+            self.drafts.user_event(self.names.plain_call, 1, time);
+        }
+        self.drafts.push(self.names.regions[region.index()], LEAVE, time);
     }
 
     #[inline]
     fn message(&mut self, event: Tracer, size_event: EntryId, transfer: Transfer, time: u64) {
         let Transfer { peer, communicator, tag, bytes, .. } = transfer;
-        self.lose(Loss::Communicator, communicator != CommId::WORLD);
-        self.lose(Loss::Tag, u16::try_from(tag).is_err());
+        self.note_drop(communicator != CommId::WORLD, "communicators of messages");
+        self.note_change(u16::try_from(tag).is_err(), "tags were cut to 16 bits");
         let size = self.size(bytes);
         if bytes >= Message::SIZE_MODULUS {
             self.drafts.user_event(size_event, size, time);
@@ -206,23 +204,49 @@ impl<'a> Encoder<'a> {
     }
 
     fn collective(&mut self, collective: Collective, time: u64) {
-        let Collective { operation: kind, root, sent, received, .. } = collective;
-        self.lose(Loss::Collective, true);
-        let Some(operation) = self.operation.take().filter(|operation| operation.kind == kind) else { return };
+        let Collective { operation: kind, communicator, root, payload, .. } = collective;
+        self.note_drop(true, "details of collectives other than the call and one size");
+        let Some(operation) = self.stack.mpi_call().and_then(Operation::of) else { return };
+        self.has_collective = true;
         let is_root = root == Root::Rank(self.definitions.rank_of(self.location));
-        let has_size = is_root || root == Root::None || !operation.has_size_on_root_only();
+        let has_size = operation.kind == kind && (is_root || root == Root::None || !operation.has_size_on_root_only());
         if let Some(&entry) = self.names.collective_sizes.get(&operation.index()).filter(|_| has_size) {
-            let size = self.size(if size_is_a_sum(kind) { sent.saturating_add(received) } else { sent.max(received) });
+            let ranks = self.definitions.communicators[communicator.index()].ranks().count() as u64;
+            let size = self.size(sizes::size(kind, payload, ranks));
             self.drafts.user_event(entry, size, time);
         }
     }
 
+    fn device(&mut self, event: DeviceEvent, time: u64) {
+        let Some(names) = &self.names.devices else { return };
+        let user_event = match event {
+            DeviceEvent::Launch { id, .. } => id.map(|id| (names.correlation, id as i64)),
+            DeviceEvent::Launched(id) => Some((names.correlation, id as i64)),
+            DeviceEvent::Copy { direction, bytes } => names.copied(direction).map(|entry| (entry, self.size(bytes))),
+            DeviceEvent::Awaits { .. } => None,
+        };
+        match user_event {
+            Some((entry, value)) => self.drafts.user_event(entry, value, time),
+            None => self.losses.drop_event(self.time_ns, &EventKind::Device(event)),
+        }
+    }
+
+    fn file(&mut self, access: FileAccess, time: u64) {
+        let Some(names) = &self.names.files else { return };
+        let Some(entry) = names.bytes(access.operation, access.file) else {
+            return self.losses.drop_event(self.time_ns, &EventKind::File(access));
+        };
+        let has_more = access.handle.or(access.offset).or(access.request).is_some();
+        self.note_drop(has_more, "handles, offsets and requests of reads and writes");
+        let bytes = self.size(access.bytes);
+        self.drafts.user_event(entry, bytes, time);
+    }
+
     #[inline]
     fn size(&mut self, bytes: u64) -> i64 {
-        i64::try_from(bytes).unwrap_or_else(|_| {
-            self.lose(Loss::Size, true);
-            i64::MAX
-        })
+        let size = i64::try_from(bytes);
+        self.note_change(size.is_err(), "sizes were cut to 63 bits");
+        size.unwrap_or(i64::MAX)
     }
 
     fn sample(&mut self, metric: MetricId, value: Value, time: u64) {
@@ -242,7 +266,7 @@ impl<'a> Encoder<'a> {
             Class::Counter => number.clamp(0, u64::MAX.into()),
             _ => number.clamp(i64::MIN.into(), i64::MAX.into()),
         };
-        self.lose(Loss::Value, !is_whole || held != number);
+        self.note_change(!is_whole || held != number, "samples were rounded to 64-bit integers");
         match class {
             Class::UserEvent => self.drafts.user_event(entry, held as i64, time),
             _ => self.drafts.push(entry, held as i64, time),

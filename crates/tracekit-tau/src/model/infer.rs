@@ -5,7 +5,8 @@
 
 use std::hash::{DefaultHasher, Hasher};
 
-use tracekit_core::spool::raw::{self, Sorted, Spool, Writer};
+use tracekit_core::spool::{Fields, Record, Sorted, Spool, Writer};
+use tracekit_core::walker::{Step, Visitor, Walker, walk};
 use tracekit_core::{
     Code, CollectiveOp, Context, EventKind, Findings, LocationId, MpiCall, Position, Region, Result, Root, Timeline,
     ordered,
@@ -129,12 +130,13 @@ impl Inferences {
 
     fn judge_collectives(&mut self, survey: &Survey, timeline: &Timeline) -> Result<()> {
         let objections = survey.objections(timeline)?;
-        let ranks = timeline.definitions().processes.len() as u64;
+        let ranks = timeline.definitions().selected_ranks().count() as u64;
         for (operation, objection) in Operation::all().zip(objections) {
             let (calls, roots) = survey.totals[operation.index()];
             let verdict = match objection {
                 Some(_) => Verdict::Unknown,
-                None if calls > 0 && roots * ranks == calls => Verdict::WorldWithRoots,
+                None if calls == 0 => Verdict::Unknown,
+                None if roots * ranks == calls => Verdict::WorldWithRoots,
                 None => Verdict::World,
             };
             let conclusion = match (objection, verdict) {
@@ -168,11 +170,85 @@ struct Tally {
     splits_communicators: bool,
 }
 
+/// One rank's call of a collective function.
+#[derive(Clone, Copy)]
+struct Call {
+    /// Among the calls of its location, or of its operation there.
+    number: u64,
+    /// See [`Operation::index`].
+    operation: usize,
+    is_root: bool,
+    begin: u64,
+    end: u64,
+}
+
+impl Record for Call {
+    fn pack(&self, words: &mut Vec<u64>) {
+        let (kind, small) = (self.operation as u8, self.is_root.into());
+        Fields { key: self.number, kind, small, words: [self.begin, self.end] }.write(words);
+    }
+
+    fn unpack(record: &[u64]) -> Self {
+        let Fields { key, kind, small, words: [begin, end] } = Fields::read(record);
+        Self { number: key, operation: kind.into(), is_root: small != 0, begin, end }
+    }
+}
+
+/// Counts what one task's locations do, and spools their collective calls.
+struct Surveyor<'a> {
+    /// By region.
+    is_splitting: &'a [bool],
+    calls: Writer<'a, Call>,
+    current: Tally,
+    tallies: Vec<Tally>,
+}
+
+impl Visitor for Surveyor<'_> {
+    type Output = Vec<Tally>;
+
+    fn begin_location(&mut self, _: LocationId) {}
+
+    #[inline(always)]
+    fn visit(&mut self, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
+        let tally = &mut self.current;
+        match step.kind {
+            EventKind::Enter(region) => tally.splits_communicators |= self.is_splitting[region.index()],
+            EventKind::Send(_) => tally.sends += 1,
+            EventKind::ReceivePosted(_) => tally.posts += 1,
+            EventKind::Receive(transfer) => tally.paired += u64::from(transfer.request.is_some()),
+            EventKind::Collective(collective) => {
+                let stack = walker.stack();
+                let Some(operation) = stack.mpi_call().and_then(Operation::of) else { return Ok(()) };
+                let call = Call {
+                    number: step.ordinal,
+                    operation: operation.index(),
+                    is_root: matches!(collective.root, Root::Rank(_)),
+                    begin: stack.communicating_call().map_or(step.time, |call| call.begin),
+                    end: step.time,
+                };
+                tally.collectives += 1;
+                self.calls.push(walker.location().index(), &call)?;
+            }
+            // The rest says nothing about communicators or requests.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn end_location(&mut self, _: &Walker<'_>) -> Result<()> {
+        self.tallies.push(std::mem::take(&mut self.current));
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Vec<Tally>> {
+        self.calls.finish().map(|()| self.tallies)
+    }
+}
+
 struct Survey {
     tallies: Vec<Tally>,
-    /// By location, each collective call in order: its operation as the kind, whether it is the root as the small
-    /// field, its begin and its end.
-    calls: Sorted,
+    /// By location, in order.
+    calls: Sorted<Call>,
     /// By operation, the calls of all ranks and how many of them are a root.
     totals: [(u64, u64); OPERATIONS],
 }
@@ -180,62 +256,33 @@ struct Survey {
 impl Survey {
     fn of(timeline: &Timeline) -> Result<Self> {
         let definitions = timeline.definitions();
-        let is_splitting =
-            |region: &Region| MpiCall::stem(&region.name).is_some_and(|it| SPLITTING_CALLS.contains(&&*it));
-        let splitting: Vec<bool> = definitions.regions.iter().map(is_splitting).collect();
+        let splits = |region: &Region| MpiCall::stem(&region.name).is_some_and(|it| SPLITTING_CALLS.contains(&&*it));
+        let is_splitting: Vec<bool> = definitions.regions.iter().map(splits).collect();
         let spool = Spool::new(timeline.context(), definitions.locations.len());
-        let tallies = timeline.map_tasks("surveying MPI calls", |task| {
-            let mut writer = spool.writer(task.order());
-            let tallies = task.locations().map(|location| Self::tally(timeline, location, &splitting, &mut writer));
-            let tallies = tallies.collect::<Result<Vec<_>>>()?;
-            writer.finish()?;
-            Ok(tallies)
+        let tallies = walk(timeline, "surveying MPI calls", |task| Surveyor {
+            is_splitting: &is_splitting,
+            calls: spool.writer(task.order()),
+            current: Tally::default(),
+            tallies: Vec::new(),
         })?;
-        let (calls, mut totals) = (spool.finish()?, [(0, 0); OPERATIONS]);
+        let calls = spool.finish()?;
+        let mut totals = [(0, 0); OPERATIONS];
         for location in 0..calls.partitions() {
             calls.for_each(location, |call| {
-                let (calls, roots) = &mut totals[operation_of(call)];
-                (*calls, *roots) = (*calls + 1, *roots + u64::from(raw::small(call[1])));
+                let (calls, roots) = &mut totals[call.operation];
+                *calls += 1;
+                *roots += u64::from(call.is_root);
                 Ok(())
             })?;
         }
         Ok(Self { tallies: tallies.into_iter().flatten().collect(), calls, totals })
     }
 
-    fn tally(timeline: &Timeline, location: LocationId, splitting: &[bool], calls: &mut Writer<'_>) -> Result<Tally> {
-        let (mut tally, mut entered) = (Tally::default(), None);
-        timeline.scan(location, |batch| {
-            for event in batch.iter() {
-                match event.kind {
-                    EventKind::Enter(region) => {
-                        if let Some(call) = timeline.definitions().mpi_call(region) {
-                            entered = Operation::of(call).map(|operation| (operation, event.time));
-                            tally.splits_communicators |= splitting[region.index()];
-                        }
-                    }
-                    EventKind::Send(_) => tally.sends += 1,
-                    EventKind::ReceivePosted(_) => tally.posts += 1,
-                    EventKind::Receive(transfer) => tally.paired += u64::from(transfer.request.is_some()),
-                    EventKind::Collective(collective) => {
-                        let Some((operation, begin)) = entered else { continue };
-                        let is_root = matches!(collective.root, Root::Rank(_));
-                        let header = raw::header(operation.index() as u8, 4, is_root.into());
-                        calls.push(location.index(), &[tally.collectives, header, begin, event.time])?;
-                        tally.collectives += 1;
-                    }
-                    _ => {}
-                }
-            }
-            Ok(())
-        })?;
-        Ok(tally)
-    }
-
     /// By operation, why its calls cannot be taken for collectives of all ranks.
     fn objections(&self, timeline: &Timeline) -> Result<[Option<&'static str>; OPERATIONS]> {
         let processes = &timeline.definitions().processes;
         let mut callers = Vec::new();
-        for process in processes {
+        for process in processes.iter().filter(|process| process.selected) {
             let locations = process.locations.clone().map(|location| location as usize);
             let mut calling = locations.filter(|&location| self.tallies[location].collectives > 0);
             callers.push(calling.next().unwrap_or(process.master().index()));
@@ -245,7 +292,7 @@ impl Survey {
         }
 
         let mut objections = [None; OPERATIONS];
-        let counts = |&caller: &usize| self.for_each_call(caller, |_, _| Ok(()));
+        let counts = |&caller: &usize| self.for_each_call(caller, |_| Ok(()));
         let first = counts(&callers[0])?;
         for caller in &callers[1..] {
             for (objection, (theirs, ours)) in objections.iter_mut().zip(counts(caller)?.into_iter().zip(first)) {
@@ -266,8 +313,8 @@ impl Survey {
         let orders = ordered::map(&callers, |&caller| {
             let mut order = DefaultHasher::new();
             self.calls.for_each(caller, |call| {
-                if objections[operation_of(call)].is_none() {
-                    order.write_usize(operation_of(call));
+                if objections[call.operation].is_none() {
+                    order.write_usize(call.operation);
                 }
                 Ok(())
             })?;
@@ -283,23 +330,23 @@ impl Survey {
     fn for_each_call(
         &self,
         location: usize,
-        mut visit: impl FnMut(u64, &[u64]) -> Result<()>,
+        mut visit: impl FnMut(Call) -> Result<()>,
     ) -> Result<[u64; OPERATIONS]> {
         let mut counts = [0; OPERATIONS];
         self.calls.for_each(location, |call| {
-            counts[operation_of(call)] += 1;
-            visit(counts[operation_of(call)], call)
+            counts[call.operation] += 1;
+            visit(Call { number: counts[call.operation], ..call })
         })?;
         Ok(counts)
     }
 
     /// The calls again, partitioned by operation, with the n-th call of every rank together.
-    fn by_operation(&self, callers: &[usize], context: &Context) -> Result<Sorted> {
+    fn by_operation(&self, callers: &[usize], context: &Context) -> Result<Sorted<Call>> {
         let spool = Spool::new(context, OPERATIONS);
         ordered::map(&ordered::ranges(callers.len()), |ranks| {
             let mut writer = spool.writer(ranks.start as u64);
             for &caller in &callers[ranks.clone()] {
-                self.for_each_call(caller, |n, call| writer.push(operation_of(call), &[n, call[1], call[2], call[3]]))?;
+                self.for_each_call(caller, |call| writer.push(call.operation, &call))?;
             }
             writer.finish()
         })?;
@@ -307,17 +354,12 @@ impl Survey {
     }
 }
 
-fn operation_of(call: &[u64]) -> usize {
-    raw::kind(call[1]).into()
-}
-
 /// Whether, for every n, there is a moment when all ranks are in their n-th call of the operation.
-fn always_overlap(by_operation: &Sorted, operation: usize) -> Result<bool> {
+fn always_overlap(by_operation: &Sorted<Call>, operation: usize) -> Result<bool> {
     let (mut instance, mut shared, mut overlap) = (0, (0, 0), true);
-    by_operation.for_each(operation, |call| {
-        let (n, begin, end) = (call[0], call[2], call[3]);
-        shared = if n == instance { (begin.max(shared.0), end.min(shared.1)) } else { (begin, end) };
-        instance = n;
+    by_operation.for_each(operation, |Call { number, begin, end, .. }| {
+        shared = if number == instance { (begin.max(shared.0), end.min(shared.1)) } else { (begin, end) };
+        instance = number;
         overlap &= shared.0 <= shared.1;
         Ok(())
     })?;

@@ -2,8 +2,10 @@
 
 mod decode;
 mod encode;
+mod hybrid;
 mod infer;
 mod names;
+mod sizes;
 mod vocabulary;
 
 use std::sync::Arc;
@@ -29,10 +31,10 @@ pub(crate) fn timeline(streams: Streams, detail: Detail, context: &Context) -> R
         let source = TauSource { streams: streams.clone(), vocabulary, inferences, detail, context: context.clone() };
         Ok(Timeline::new(source, context))
     };
-    match detail {
-        Detail::CALLS => source(detail, Inferences::default()),
-        _ => source(detail, Inferences::test(&source(Detail::COMMUNICATION, Inferences::unchecked())?)?),
+    if !detail.contains(Detail::COMMUNICATION) {
+        return source(detail, Inferences::default());
     }
+    source(detail, Inferences::test(&source(Detail::COMMUNICATION, Inferences::unchecked())?)?)
 }
 
 struct TauSource {

@@ -1,10 +1,13 @@
 //! From the model's definitions to TAU's.
 
 use rustc_hash::FxHashMap;
+use tracekit_core::text::{self, remarks};
 use tracekit_core::{
-    Code, CollectiveOp, Definitions, Findings, LocationKind, Metric, MetricKind, Position, Region, text,
+    Code, CollectiveOp, CopyDirection, Definitions, FileOperation, Findings, Metric, MetricKind, Position, Region,
+    RegionRole, TextId,
 };
 
+use super::hybrid::{self, Fact};
 use super::infer::Operation;
 use super::vocabulary::{UNKNOWN_HOST, source_of};
 use crate::edf::{self, Entry, EntryId, METADATA_SEPARATOR, TRACER_EVENTS, Table};
@@ -22,6 +25,50 @@ pub(super) struct Names {
     pub received_size: EntryId,
     /// By operation, for those that the trace has a call of.
     pub collective_sizes: FxHashMap<usize, EntryId>,
+    /// The entries from here on are defined only where records use them.
+    pub always_defined: usize,
+    pub plain_call: EntryId,
+    /// `None` if the trace has TAU's own user events for them as metrics, which would then be written twice.
+    pub devices: Option<DeviceNames>,
+    pub files: Option<FileNames>,
+}
+
+pub(super) struct DeviceNames {
+    pub correlation: EntryId,
+    copied: [(CopyDirection, EntryId); 3],
+}
+
+impl DeviceNames {
+    fn new(table: &mut Table) -> Self {
+        let correlation = table.intern(Entry::user_event(hybrid::CORRELATION));
+        let copied = hybrid::COPIED_BYTES.map(|(direction, name)| (direction, table.intern(Entry::user_event(name))));
+        Self { correlation, copied }
+    }
+
+    pub fn copied(&self, direction: CopyDirection) -> Option<EntryId> {
+        self.copied.iter().find(|(known, _)| *known == direction).map(|&(_, entry)| entry)
+    }
+}
+
+/// For an unnamed file and then for each text, the events of its bytes.
+pub(super) struct FileNames(Vec<[(FileOperation, EntryId); 2]>);
+
+impl FileNames {
+    fn new(definitions: &Definitions, table: &mut Table) -> Self {
+        // Most texts name no file, so changing them is not worth a finding.
+        let fitted = definitions.texts.iter().map(|text| Some(fit(text, &mut Findings::default()).replace('|', "/")));
+        let mut events_of = |file: Option<String>| {
+            hybrid::FILE_BYTES.map(|(operation, bytes)| {
+                (operation, table.intern(Entry::user_event(&hybrid::file_event(bytes, file.as_deref()))))
+            })
+        };
+        Self(std::iter::once(None).chain(fitted).map(&mut events_of).collect())
+    }
+
+    pub fn bytes(&self, operation: FileOperation, file: Option<TextId>) -> Option<EntryId> {
+        let events = &self.0[file.map_or(0, |file| file.index() + 1)];
+        events.iter().find(|(known, _)| *known == operation).map(|&(_, entry)| entry)
+    }
 }
 
 impl Names {
@@ -30,7 +77,7 @@ impl Names {
         let regions = definitions.regions.iter().map(|region| table.intern(region_entry(region, findings))).collect();
 
         // `tau_merge` unifies events by name alone. Regions differ from the rest by the space that ends theirs.
-        let reserved = TRACER_EVENTS.iter().map(|event| event.3).chain([edf::PLACEHOLDER]);
+        let reserved = TRACER_EVENTS.iter().map(|event| event.3).chain([edf::PLACEHOLDER, edf::PLAIN_CALL]);
         let mut uses: FxHashMap<String, u32> = reserved.map(|name| (name.to_owned(), 1)).collect();
         let metrics = definitions.metrics.iter().map(|metric| table.intern(metric_entry(metric, &mut uses, findings)));
         let metrics = metrics.collect();
@@ -44,17 +91,43 @@ impl Names {
         let sized = operations.filter(|operation| operation.kind != CollectiveOp::Barrier);
         let collective_sizes = sized.map(|it| (it.index(), table.intern(Entry::user_event(&size_event(it))))).collect();
         note_dropped(definitions, findings);
-        Self { table, regions, metrics, hosts, sent_size, received_size, collective_sizes }
+        for line in remarks::lines(definitions, Region::named) {
+            table.intern(Entry::remark(&fit(&line, &mut Findings::default())));
+        }
+
+        let always_defined = table.len();
+        let plain_call = table.intern(Entry::user_event(edf::PLAIN_CALL));
+        let facts: Vec<_> = definitions.metrics.iter().filter_map(|metric| hybrid::fact_of(&metric.name)).collect();
+        let is_of_file = |fact: &Fact<&str>| matches!(fact, Fact::File(..));
+        let devices = facts.iter().all(is_of_file).then(|| DeviceNames::new(&mut table));
+        let files = (!facts.iter().any(is_of_file)).then(|| FileNames::new(definitions, &mut table));
+        Self {
+            table,
+            regions,
+            metrics,
+            hosts,
+            sent_size,
+            received_size,
+            collective_sizes,
+            always_defined,
+            plain_call,
+            devices,
+            files,
+        }
     }
 }
 
 fn region_entry(region: &Region, findings: &mut Findings) -> Entry {
     let name = fit(&region.name, findings);
-    match region.mpi() {
-        Some(_) if name.starts_with("MPI_") => Entry::region("MPI", &format!("{name}()  ")),
-        Some(_) => Entry::region("MPI", &format!("{name} ")),
-        None => Entry::region("TAU_DEFAULT", &format!("{name} ")),
-    }
+    let group = match region.role {
+        RegionRole::Mpi(_) if name.starts_with("MPI_") => return Entry::region("MPI", &format!("{name}()  ")),
+        RegionRole::Mpi(_) => "MPI",
+        RegionRole::Kernel => edf::KERNEL_GROUP,
+        RegionRole::Copy => edf::COPY_GROUP,
+        RegionRole::FileIo | RegionRole::FileMetadata => hybrid::IO_GROUP,
+        _ => "TAU_DEFAULT",
+    };
+    Entry::region(group, &format!("{name} "))
 }
 
 /// `uses` counts the metrics so far of each name.
@@ -107,10 +180,7 @@ fn note_dropped(definitions: &Definitions, findings: &mut Findings) {
         ("names of processes and threads", definitions.processes.len() + locations.len()),
         ("units of metrics", metrics.iter().filter(|metric| !metric.unit.is_empty()).count()),
         ("labels of values", metrics.iter().map(|metric| metric.labels.len()).sum()),
-        (
-            "kinds of locations that are not threads",
-            locations.iter().filter(|it| it.kind != LocationKind::Thread).count(),
-        ),
+        ("scopes of metrics", metrics.iter().filter(|metric| metric.scope.is_some()).count()),
         ("definitions of communicators", communicators.len().saturating_sub(1)),
     ];
     for (what, count) in dropped {

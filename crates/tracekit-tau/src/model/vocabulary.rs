@@ -1,13 +1,16 @@
 //! From TAU's definitions to the model's.
 
 use rustc_hash::FxHashMap;
+use tracekit_core::text::remarks::Remarks;
 use tracekit_core::{
-    Definitions, Findings, LocationKind, Metric, MetricId, MetricKind, MpiCall, Position, RegionId, Result, ValueType,
-    text,
+    Code, Definitions, Findings, LocationKind, Metric, MetricId, MetricKind, MpiCall, Paradigm, Position, RegionId,
+    RegionRole, Result, TextId, ValueType, text,
 };
 
-use crate::edf::{self, Class};
+use super::hybrid::{self, Fact};
+use crate::edf::{self, Class, Entry};
 use crate::read::{Contents, Thread};
+use crate::record::{NS_PER_TICK, ticks_of};
 
 /// The host of a node whose metadata does not name one.
 pub(super) const UNKNOWN_HOST: &str = "unknown";
@@ -36,54 +39,91 @@ pub(super) enum UserEvent {
     Level(MetricId),
     MessageSize(MetricId),
     CollectiveSize(MetricId),
+    /// A sample that also tells of a launch, a copy or a file.
+    Fact(MetricId, Fact<TextId>),
+    /// See [`edf::PLAIN_CALL`].
+    PlainCall,
     /// Already in the definitions.
-    Host,
+    Defining,
     Dropped(&'static str),
 }
 
+#[derive(Default)]
 pub(crate) struct Vocabulary {
     pub definitions: Definitions,
     /// By entry.
     pub(super) meanings: Vec<Meaning>,
     pub(super) findings: Findings,
     metrics: FxHashMap<(String, MetricKind), MetricId>,
+    /// `None` unless tracekit wrote the trace, and had some.
+    remarks: Option<Remarks>,
 }
 
 impl Vocabulary {
     pub fn of(contents: &Contents) -> Result<Self> {
-        let (definitions, meanings, findings, metrics) = Default::default();
-        let mut vocabulary = Self { definitions, meanings, findings, metrics };
+        let mut vocabulary = Self::default();
         for id in contents.table.ids() {
-            let name = text::decode_name(&contents.table.entry(id).name, &mut vocabulary.findings, || Position::Trace)?;
-            let meaning = vocabulary.define(contents.table.class(id), name.trim());
+            let entry = contents.table.entry(id);
+            let name = text::decode_name(&entry.name, &mut vocabulary.findings, || Position::Trace)?;
+            let meaning = vocabulary.define(entry, contents.table.class(id), name.trim());
             vocabulary.meanings.push(meaning);
         }
-        let definitions = &mut vocabulary.definitions;
-        for (rank, node) in contents.nodes().enumerate() {
-            let location = |thread: &Thread| (format!("Thread {}", thread.id.thread), LocationKind::Thread);
+        for (rank, node) in (0..).zip(contents.nodes()) {
+            let locations: Vec<_> = node.iter().map(|thread| vocabulary.location(thread)).collect();
             let host = contents.host_of(node);
-            definitions.add_process(
-                format!("Rank {rank}"),
-                host.as_deref().unwrap_or(UNKNOWN_HOST),
-                node.iter().map(location),
-            );
+            let host = host.as_deref().unwrap_or(UNKNOWN_HOST);
+            vocabulary.definitions.add_process(format!("Rank {rank}"), host, locations);
         }
+        let definitions = &mut vocabulary.definitions;
         definitions.add_world();
         definitions.end_ns = contents.duration_ns();
         definitions.unix_origin_ns = contents.unix_origin_ns();
+        if let Some(remarks) = &vocabulary.remarks {
+            remarks.apply(definitions);
+            // As the events at the start were rounded.
+            definitions.start_ns = ticks_of(definitions.start_ns) * NS_PER_TICK;
+        } else if contents.threads.iter().any(|thread| thread.is_stream) {
+            vocabulary.adapt_to_streams(contents);
+        }
         Ok(vocabulary)
     }
 
-    fn define(&mut self, class: Class, name: &str) -> Meaning {
+    fn location(&self, thread: &Thread) -> (String, LocationKind) {
+        let plain = || (format!("Thread {}", thread.id.thread), LocationKind::Thread);
+        match &self.remarks {
+            Some(remarks) => remarks.location(thread.id.node.into(), thread.id.thread.into()).unwrap_or_else(plain),
+            None if thread.is_stream => (format!("GPU thread {}", thread.id.thread), LocationKind::Gpu),
+            None => plain(),
+        }
+    }
+
+    fn adapt_to_streams(&mut self, contents: &Contents) {
+        let definitions = &mut self.definitions;
+        // As a function, it would count as one kernel as long as the stream.
+        if let Some(top_level) = definitions.find_region(hybrid::TOP_LEVEL_REGION) {
+            definitions.regions[top_level.index()].role = RegionRole::Annotation;
+        }
+        let is_host_call = |role| matches!(role, RegionRole::DeviceLaunch | RegionRole::DeviceCopy);
+        let paradigm = definitions.regions.iter().find(|region| is_host_call(region.role)).map(|call| call.paradigm);
+        for work in definitions.regions.iter_mut().filter(|it| matches!(it.role, RegionRole::Kernel | RegionRole::Copy)) {
+            work.paradigm = paradigm.unwrap_or(Paradigm::Cuda);
+        }
+        let has_several = |node: &&[Thread]| node.iter().filter(|thread| thread.is_stream).count() > 1;
+        let ranks = contents.nodes().filter(has_several).count() as u64;
+        self.findings.note_many(Code::Assumption, "a rank's GPU threads run on one device", ranks, Position::Trace);
+    }
+
+    fn define(&mut self, entry: &Entry, class: Class, name: &str) -> Meaning {
         match class {
-            Class::Region => self.region(name),
+            Class::Region | Class::StreamRegion => self.region(entry, name),
             Class::Flush => Meaning::Flush,
             Class::Send => Meaning::Send,
             Class::Receive => Meaning::Receive,
             Class::Counter => Meaning::Counter(self.metric(name, MetricKind::Total)),
-            Class::ClockOffset => Meaning::Level(self.metric(name, MetricKind::Level)),
+            Class::LoneValue => Meaning::Level(self.metric(name, MetricKind::Level)),
             Class::UserEvent => Meaning::UserEvent(self.user_event(name)),
-            Class::Host => Meaning::UserEvent(UserEvent::Host),
+            Class::Host => Meaning::UserEvent(UserEvent::Defining),
+            Class::Remark => self.remark(entry),
             Class::Metadata => Meaning::UserEvent(UserEvent::Dropped("TAU metadata other than the host")),
             Class::Init => Meaning::Init,
             Class::WallClock | Class::Close => Meaning::Bookkeeping,
@@ -91,12 +131,23 @@ impl Vocabulary {
         }
     }
 
-    fn region(&mut self, name: &str) -> Meaning {
+    fn remark(&mut self, entry: &Entry) -> Meaning {
+        let (_, line) = entry.key_and_value().unwrap_or_default();
+        if !self.remarks.get_or_insert_default().add(&line) {
+            self.findings.note(Code::UnknownRecord, "a remark of tracekit's", Position::Trace);
+        }
+        Meaning::UserEvent(UserEvent::Defining)
+    }
+
+    fn region(&mut self, entry: &Entry, name: &str) -> Meaning {
         let call = name.strip_suffix("()").or_else(|| name.strip_suffix("() C"));
         let call = call.filter(|call| call.starts_with("MPI_") && MpiCall::from_name(call).is_some());
         let id = self.definitions.region(call.unwrap_or(name));
         let region = &mut self.definitions.regions[id.index()];
         region.source = source_of(name);
+        if let (RegionRole::Function, Some(meaning)) = (region.role, hybrid::role_of(entry, name)) {
+            (region.role, region.paradigm) = meaning;
+        }
         region.mpi().map_or(Meaning::Region(id), |call| Meaning::Mpi(id, call))
     }
 
@@ -104,7 +155,13 @@ impl Vocabulary {
         if name == edf::PLACEHOLDER {
             return UserEvent::Dropped("TAU's placeholder event");
         }
+        if name == edf::PLAIN_CALL {
+            return UserEvent::PlainCall;
+        }
         let metric = self.metric(name, MetricKind::Level);
+        if let Some(fact) = hybrid::fact_of(name) {
+            return UserEvent::Fact(metric, fact.map_file(|file| self.definitions.text(file)));
+        }
         match name {
             edf::SENT_SIZE | edf::RECEIVED_SIZE => UserEvent::MessageSize(metric),
             // With a call path after a colon, it is a context event that repeats the plain one.

@@ -25,7 +25,12 @@ pub(crate) struct Thread {
     pub dictionary: usize,
     pub records: u64,
     pub host: Option<EntryId>,
+    /// Whether it enters a region that only a GPU's stream does.
+    pub is_stream: bool,
 }
+
+/// How far into an unmerged thread its first work on a GPU is looked for. On a stream it comes at once.
+const OPENING_RECORDS: u64 = 256;
 
 pub(crate) struct Contents {
     pub is_merged: bool,
@@ -48,6 +53,7 @@ struct Ends {
     first: Numbered,
     last: Numbered,
     has_wall_clock: bool,
+    has_stream_work: bool,
     host: Option<EntryId>,
 }
 
@@ -56,8 +62,14 @@ impl Ends {
     fn of(record: Numbered, dictionary: &Dictionary, table: &Table) -> Self {
         let entry = dictionary.get(record.1.event);
         let class = entry.map(|entry| table.class(entry));
-        let (has_wall_clock, host) = (class == Some(Class::WallClock), entry.filter(|_| class == Some(Class::Host)));
-        Self { records: 1, first: record, last: record, has_wall_clock, host }
+        Self {
+            records: 1,
+            first: record,
+            last: record,
+            has_wall_clock: class == Some(Class::WallClock),
+            has_stream_work: class == Some(Class::StreamRegion),
+            host: entry.filter(|_| class == Some(Class::Host)),
+        }
     }
 
     /// The result does not depend on the order of the parts.
@@ -71,6 +83,7 @@ impl Ends {
             self.last = other.last;
         }
         self.has_wall_clock |= other.has_wall_clock;
+        self.has_stream_work |= other.has_stream_work;
         self.host = self.host.max(other.host);
     }
 }
@@ -79,9 +92,15 @@ impl Contents {
     /// Reads the definitions, and the first and last records of each file. A merged file is read whole, since
     /// nothing else lists its threads.
     pub fn load(files: &Files, context: &Context) -> Result<Self> {
-        let (dictionaries, record_files, threads, span, findings) = Default::default();
-        let (is_merged, table) = (files.is_merged(), Table::new());
-        let mut contents = Self { is_merged, table, dictionaries, files: record_files, threads, span, findings };
+        let mut contents = Self {
+            is_merged: files.is_merged(),
+            table: Table::new(),
+            dictionaries: Vec::new(),
+            files: Vec::new(),
+            threads: Vec::new(),
+            span: None,
+            findings: Findings::default(),
+        };
         match files {
             Files::Unmerged(listing) => contents.load_unmerged(listing, context)?,
             Files::Merged { records, events } => contents.load_merged(records, events, context)?,
@@ -123,10 +142,13 @@ impl Contents {
 
         let hosts: Vec<_> = self.dictionaries.iter().map(|dictionary| dictionary.host(&self.table)).collect();
         let indices = Vec::from_iter(0..ids.len());
-        let ends = ordered::map(&indices, |&index| self.ends_of_file(index, ids[index].node.into(), context))?;
+        let has_streams = self.table.ids().any(|entry| self.table.class(entry) == Class::StreamRegion);
+        // TAU's first WALL_CLOCK is the second record.
+        let opening = |id: ThreadId| if has_streams && id.thread > 0 { OPENING_RECORDS } else { 2 };
+        let ends = ordered::map(&indices, |&file| self.ends_of_file(file, ids[file], opening(ids[file]), context))?;
         for (file, (id, ends)) in ids.into_iter().zip(ends).enumerate() {
             let (dictionary, records) = (id.node.into(), self.files[file].records);
-            self.add_thread(Thread { id, file, dictionary, records, host: hosts[dictionary] }, ends, context)?;
+            self.add_thread(Thread { id, file, dictionary, records, host: hosts[dictionary], is_stream: false }, ends, context)?;
         }
         for stale in listing.other_records.iter().filter(|path| is_named_like_a_thread(path)) {
             self.findings.note(
@@ -138,10 +160,10 @@ impl Contents {
         Ok(())
     }
 
-    fn ends_of_file(&self, file: usize, dictionary: usize, context: &Context) -> Result<Option<Ends>> {
-        let (file, dictionary, mut found) = (&self.files[file], &self.dictionaries[dictionary], Vec::new());
-        // TAU's first WALL_CLOCK is the second record.
-        for part in [0..2, file.records.saturating_sub(1).max(2)..file.records] {
+    fn ends_of_file(&self, file: usize, id: ThreadId, opening: u64, context: &Context) -> Result<Option<Ends>> {
+        let (file, dictionary) = (&self.files[file], &self.dictionaries[usize::from(id.node)]);
+        let mut found = Vec::new();
+        for part in [0..opening, file.records.saturating_sub(1).max(opening)..file.records] {
             file.scan(part, context, |records| {
                 found.extend(records.iter().map(|&record| Ends::of(record, dictionary, &self.table)));
                 Ok(())
@@ -157,7 +179,8 @@ impl Contents {
         self.files = vec![RecordFile::inspect(records.to_owned(), context, &mut self.findings)?];
         self.dictionaries = Dictionary::read_all(&[events.to_owned()], &mut self.table, context, &mut self.findings)?;
         self.dictionaries[0].repair(&self.files, "", &mut self.table, context, &mut self.findings)?;
-        let census = self.census(context)?;
+        let mut census = self.census(context)?;
+        self.remove_strays(&mut census, context)?;
         let last_node = census.last_key_value().map_or(0, |(id, _)| id.node);
         for id in with_masters(census.keys().copied(), last_node)? {
             let ends = census.get(&id).copied();
@@ -165,7 +188,7 @@ impl Contents {
                 self.findings.note(Code::Assumption, "ranks with no records are idle", Position::file(records));
             }
             let (records, host) = ends.map_or((0, None), |ends| (ends.records, ends.host));
-            self.add_thread(Thread { id, file: 0, dictionary: 0, records, host }, ends, context)?;
+            self.add_thread(Thread { id, file: 0, dictionary: 0, records, host, is_stream: false }, ends, context)?;
         }
         Ok(())
     }
@@ -194,8 +217,27 @@ impl Contents {
         Ok(all.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn add_thread(&mut self, thread: Thread, ends: Option<Ends>, context: &Context) -> Result<()> {
-        if let Some(Ends { first: (_, first), last: (_, last), has_wall_clock, .. }) = ends {
+    /// One changed node number would otherwise add every rank below it. So past the last node on which the tracer
+    /// began a thread, only nodes that follow without a gap count.
+    fn remove_strays(&mut self, census: &mut BTreeMap<ThreadId, Ends>, context: &Context) -> Result<()> {
+        let class = |(_, record): Numbered| self.dictionaries[0].get(record.event).map(|entry| self.table.class(entry));
+        let was_begun = |ends: &Ends| ends.records > 1 && (ends.has_wall_clock || class(ends.first) == Some(Class::Init));
+        let mut last_node = census.iter().rfind(|(_, ends)| was_begun(ends)).map_or(0, |(id, _)| id.node);
+        for id in census.keys() {
+            if last_node.checked_add(1) == Some(id.node) {
+                last_node = id.node;
+            }
+        }
+        for (_, ends) in census.extract_if(.., |id, _| id.node > last_node) {
+            let error = Error::malformed("a record names a node that the run did not have");
+            context.tolerate(self.files[0].at(ends.first.0, error), &mut self.findings)?;
+        }
+        Ok(())
+    }
+
+    fn add_thread(&mut self, mut thread: Thread, ends: Option<Ends>, context: &Context) -> Result<()> {
+        if let Some(Ends { first: (_, first), last: (_, last), has_wall_clock, has_stream_work, .. }) = ends {
+            thread.is_stream = has_stream_work && thread.id.thread > 0;
             let (begin, end) = self.span.unwrap_or((first.time, last.time));
             self.span = Some((begin.min(first.time), end.max(last.time)));
             // A killed run leaves whole records, so only the missing close shows it. TAU does not always get to

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use tracekit_core::{Code, Context, Findings, Position, Result, limits, ordered};
 
 use super::file::RecordFile;
-use crate::edf::{self, Class, Entry, EntryId, TRACER_EVENTS, Table};
-use crate::record::{ENTER, LEAVE};
+use super::guess::{self, Evidence};
+use crate::edf::{self, Class, Entry, EntryId, Table};
 
 /// Files parsed before their entries are unified. Nodes mostly repeat each other, so this bounds the memory.
 const FILES_AT_ONCE: usize = 64;
@@ -99,27 +99,23 @@ impl Dictionary {
         if !self.is_damaged {
             return Ok(());
         }
-        let (mut init_id, mut is_region) = (None, BTreeMap::new());
+        let (mut init_id, mut lost) = (None, BTreeMap::<u32, Evidence>::new());
         for file in files {
             file.scan(0..file.records, context, |records| {
                 init_id = init_id.or(records.first().map(|(_, record)| record.event));
-                for (_, record) in records.iter().filter(|(_, record)| self.get(record.event).is_none()) {
-                    *is_region.entry(record.event).or_insert(true) &= matches!(record.parameter, ENTER | LEAVE);
+                for (number, record) in records.iter().filter(|(_, record)| self.get(record.event).is_none()) {
+                    lost.entry(record.event).or_default().add(*number, record);
                 }
-                limits::check("event definitions", (table.len() + is_region.len()) as u64, limits::DEFINITIONS)
-                    .map(drop)
+                limits::check("event definitions", (table.len() + lost.len()) as u64, limits::DEFINITIONS).map(drop)
             })?;
         }
-        for (index, (unmerged_id, ..)) in (0..).zip(TRACER_EVENTS) {
-            // `tau_merge` numbers the tracer's events one after another.
-            let renumbered = init_id.filter(|&id| id != TRACER_EVENTS[0].0).map(|id| id.saturating_add(index));
-            let id = renumbered.unwrap_or(unmerged_id);
+        for (id, index) in guess::tracer_ids(init_id, &lost) {
             self.insert(id, self.get(id).unwrap_or(EntryId(index)));
-            is_region.remove(&id);
+            lost.remove(&id);
         }
         let detail = "names of events whose definitions are lost";
-        findings.note_many(Code::ValueInvented, detail, is_region.len() as u64, Position::file(&self.path));
-        for (id, is_region) in is_region {
+        findings.note_many(Code::ValueInvented, detail, lost.len() as u64, Position::file(&self.path));
+        for (id, Evidence { is_region, .. }) in lost {
             let name = format!("event {id}{suffix}");
             let entry =
                 if is_region { Entry::region("TAU_DEFAULT", &format!("{name} ")) } else { Entry::user_event(&name) };

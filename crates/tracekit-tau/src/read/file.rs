@@ -46,10 +46,32 @@ impl RecordFile {
             }
         }
         self.records = bytes / self.layout.record_size();
+        let zeros = self.zero_records_at_end(&file, context)?;
+        if zeros > 0 {
+            self.records -= zeros;
+            return Err(self.at(self.records, Error::truncated("the rest of the file is zeros, as after a crash")));
+        }
         match bytes % self.layout.record_size() {
             0 => Ok(()),
             _ => Err(self.at(self.records, Error::truncated("the file ends inside a record"))),
         }
+    }
+
+    fn zero_records_at_end(&self, file: &File, context: &Context) -> Result<u64> {
+        let size = self.layout.record_size();
+        // The last record alone settles it for a whole file.
+        let (mut end, mut count, mut bytes) = (self.records, 1, Vec::new());
+        while end > 0 {
+            let start = end.saturating_sub(count);
+            bytes.resize(((end - start) * size) as usize, 0);
+            file.read_exact_at(&mut bytes, start * size).in_file(&self.path)?;
+            if let Some(last) = bytes.iter().rposition(|&byte| byte != 0) {
+                return Ok(self.records - (start + last as u64 / size + 1));
+            }
+            context.progress().advance(0)?;
+            (end, count) = (start, CHUNK_RECORDS);
+        }
+        Ok(self.records)
     }
 
     pub fn place(&self, record: u64) -> Place {

@@ -3,6 +3,7 @@
 mod contents;
 mod dictionary;
 mod file;
+mod guess;
 mod streams;
 
 use std::collections::BTreeSet;

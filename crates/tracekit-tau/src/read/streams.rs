@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tracekit_core::spool::raw::{self, Records, Sorted, Spool};
+use tracekit_core::spool::{self, Fields, Reader, Sorted, Spool};
 use tracekit_core::{Context, Error, Result, ordered};
 
 use super::contents::{Contents, blocks};
@@ -15,7 +15,7 @@ use crate::record::{Numbered, Record, ThreadId};
 pub(crate) struct Streams {
     pub contents: Arc<Contents>,
     /// A merged file's records, with a partition for each thread.
-    spooled: Option<Sorted>,
+    spooled: Option<Sorted<Spooled>>,
 }
 
 impl Streams {
@@ -34,22 +34,54 @@ impl Streams {
     }
 }
 
+/// A record whose thread is its partition.
+pub(crate) struct Spooled {
+    number: u64,
+    event: u32,
+    parameter: i64,
+    time: u64,
+}
+
+/// Most parameters are 1, -1 or 0, and take no word of their own.
+impl spool::Record for Spooled {
+    #[inline(always)]
+    fn pack(&self, words: &mut Vec<u64>) {
+        let Self { number: key, event: small, parameter, time } = *self;
+        match i8::try_from(parameter) {
+            Ok(short) if short != LONG_PARAMETER => Fields { key, kind: short as u8, small, words: [time] }.write(words),
+            _ => Fields { key, kind: LONG_PARAMETER as u8, small, words: [time, parameter as u64] }.write(words),
+        }
+    }
+
+    #[inline(always)]
+    fn unpack(record: &[u64]) -> Self {
+        let Fields { key, kind, small, words: [time] } = Fields::read(record);
+        let parameter = match kind as i8 {
+            LONG_PARAMETER => Fields::<2>::read(record).words[1] as i64,
+            short => short.into(),
+        };
+        Self { number: key, event: small, parameter, time }
+    }
+}
+
+const LONG_PARAMETER: i8 = i8::MIN;
+
 /// Keyed by position rather than time, so that each thread's records keep their order even if its clock does not.
-fn split_by_thread(contents: &Contents, context: &Context) -> Result<Sorted> {
+fn split_by_thread(contents: &Contents, context: &Context) -> Result<Sorted<Spooled>> {
     let file = &contents.files[0];
     let partitions: FxHashMap<ThreadId, usize> = contents.threads.iter().map(|thread| thread.id).zip(0..).collect();
+    let last_node = contents.threads.last().map_or(0, |thread| thread.id.node);
     let spool = Spool::new(context, partitions.len());
     context.progress().begin("separating threads", file.records);
     ordered::map(&blocks(file), |block| {
         let mut writer = spool.writer(block.start);
         file.scan(block.clone(), context, |records| {
             records.iter().try_for_each(|&(number, Record { event, thread, parameter, time })| {
-                let changed = || file.at(number, Error::unsupported("the file changed while it was read"));
-                let partition = *partitions.get(&thread).ok_or_else(changed)?;
-                // Most parameters are 1, -1 or 0, and fit in the header.
-                match i8::try_from(parameter) {
-                    Ok(short) => writer.push(partition, &[number, raw::header(short as u8, 3, event), time]),
-                    Err(_) => writer.push(partition, &[number, raw::header(0, 4, event), time, parameter as u64]),
+                match partitions.get(&thread) {
+                    Some(&partition) => writer.push(partition, &Spooled { number, event, parameter, time }),
+                    // Finding the threads has reported these.
+                    None if thread.node > last_node => Ok(()),
+                    None => Err(file.at(number, Error::unsupported("the file changed while it was read"))),
                 }
             })
         })?;
@@ -60,7 +92,7 @@ fn split_by_thread(contents: &Contents, context: &Context) -> Result<Sorted> {
 
 pub(crate) enum Stream {
     File(Chunks),
-    Spooled(Box<raw::Reader>, ThreadId),
+    Spooled(Box<Reader<Spooled>>, ThreadId),
 }
 
 impl Stream {
@@ -70,11 +102,11 @@ impl Stream {
             Self::File(chunks) => chunks.read(records),
             Self::Spooled(reader, thread) => {
                 records.clear();
-                records.extend(Records::new(reader.next_slab()?).map(|words| {
-                    let parameter = words.get(3).map_or((raw::kind(words[1]) as i8).into(), |&long| long as i64);
-                    (words[0], Record { event: raw::small(words[1]), thread: *thread, parameter, time: words[2] })
+                let Some(slab) = reader.next_slab()? else { return Ok(false) };
+                records.extend(slab.map(|Spooled { number, event, parameter, time }| {
+                    (number, Record { event, thread: *thread, parameter, time })
                 }));
-                Ok(!records.is_empty())
+                Ok(true)
             }
         }
     }

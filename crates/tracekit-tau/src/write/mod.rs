@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(crate) use copy::copy;
 use rustc_hash::FxHashSet;
-use tracekit_core::spool::raw::{self, Slab, Spool};
+use tracekit_core::spool::raw::Slab;
+use tracekit_core::spool::{self, Fields, Record as _, Spool};
 use tracekit_core::staging::{Destination, OutputFile, Staging, Written};
 use tracekit_core::{Context, Findings, Result, ordered};
 
@@ -69,6 +70,11 @@ pub(crate) type Sink<'a> = dyn FnMut(&[Draft]) -> Result<()> + Send + 'a;
 /// A trace to be written.
 pub(crate) trait Producer: Sync {
     fn table(&self) -> &Table;
+
+    /// How many of the table's entries are defined even if no record uses them.
+    fn always_defined(&self) -> usize {
+        self.table().len()
+    }
 
     /// In order.
     fn threads(&self) -> &[ThreadId];
@@ -156,8 +162,8 @@ fn unmerged_trace(producer: &impl Producer, folder: &Path) -> Result<Findings> {
     })?;
     let (deferred, findings): (Vec<_>, Vec<_>) = written.into_iter().unzip();
     // A host's name would be taken for the first node's.
-    let unused =
-        table.ids().filter(|&entry| !is_used[entry.index()].load(Relaxed) && table.class(entry) != Class::Host);
+    let always_defined = table.ids().take(producer.always_defined());
+    let unused = always_defined.filter(|&entry| !is_used[entry.index()].load(Relaxed) && table.class(entry) != Class::Host);
     write_events(&folder.join(files::events_name(0)), table, deferred.into_iter().flatten().chain(unused))?;
     Ok(findings.into_iter().collect())
 }
@@ -180,8 +186,32 @@ fn write_thread(
     Ok((used, findings))
 }
 
+/// A record of a merged trace, keyed by the latest time of its thread so far.
+struct Merging {
+    latest: u64,
+    record: Record,
+}
+
+impl spool::Record for Merging {
+    #[inline(always)]
+    fn pack(&self, words: &mut Vec<u64>) {
+        let Record { event, thread, parameter, time } = self.record;
+        let thread = u64::from(thread.node) << 16 | u64::from(thread.thread);
+        Fields { key: self.latest, kind: 0, small: event, words: [thread, parameter as u64, time] }.write(words);
+    }
+
+    #[inline(always)]
+    fn unpack(record: &[u64]) -> Self {
+        let Fields { key: latest, small: event, words: [thread, parameter, time], .. } = Fields::read(record);
+        let thread = ThreadId { node: (thread >> 16) as u16, thread: thread as u16 };
+        Self { latest, record: Record { event, thread, parameter: parameter as i64, time } }
+    }
+}
+
 fn merged_trace(producer: &impl Producer, folder: &Path, context: &Context) -> Result<Findings> {
     let (threads, spool) = (producer.threads(), Spool::new(context, 1));
+    let (table, always_defined) = (producer.table(), producer.always_defined());
+    let is_defined: Vec<_> = table.ids().map(|entry| AtomicBool::new(entry.index() < always_defined)).collect();
     let findings = ordered::map(&ordered::ranges(threads.len()), |range| {
         let (mut writer, mut findings) = (spool.writer(range.start as u64), Findings::default());
         for index in range.clone() {
@@ -190,7 +220,11 @@ fn merged_trace(producer: &impl Producer, folder: &Path, context: &Context) -> R
             findings.merge(producer.produce(index, &mut |drafts| {
                 drafts.iter().try_for_each(|&Draft { entry, parameter, time }| {
                     latest = time.max(latest);
-                    writer.push(0, &[latest, raw::header(0, 5, id_of(entry)), index as u64, parameter as u64, time])
+                    if entry.index() >= always_defined {
+                        is_defined[entry.index()].store(true, Relaxed);
+                    }
+                    let record = Record { event: id_of(entry), thread: threads[index], parameter, time };
+                    writer.push(0, &Merging { latest, record })
                 })
             })?);
         }
@@ -198,6 +232,7 @@ fn merged_trace(producer: &impl Producer, folder: &Path, context: &Context) -> R
         Ok(findings)
     })?;
     let sorted = spool.finish()?;
+    let sorted = sorted.raw();
     let mut slabs = sorted.slabs(0, context.buffer_bytes());
     let mut file = OutputFile::create(&folder.join(MERGED_RECORDS))?;
     context.progress().begin("merging", sorted.bytes(0));
@@ -211,14 +246,13 @@ fn merged_trace(producer: &impl Producer, folder: &Path, context: &Context) -> R
             plan.iter().try_for_each(|plan| sorted.load(plan, slab))?;
             bytes.clear();
             for words in slab.records() {
-                let (event, thread) = (raw::small(words[1]), threads[words[2] as usize]);
-                bytes.extend_from_slice(&Record { event, thread, parameter: words[3] as i64, time: words[4] }.encode());
+                bytes.extend_from_slice(&Merging::unpack(words).record.encode());
             }
             context.progress().advance(size_of_val(slab.words()) as u64)
         },
         |(.., bytes)| file.append(bytes),
     )?;
     file.finish()?;
-    write_events(&folder.join(MERGED_EVENTS), producer.table(), producer.table().ids())?;
+    write_events(&folder.join(MERGED_EVENTS), table, table.ids().filter(|entry| is_defined[entry.index()].load(Relaxed)))?;
     Ok(findings.into_iter().collect())
 }

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use tracekit_core::{Code, Detail, Error, ErrorKind, Input, Place, Timeline};
-use tracekit_testkit::{Call, Facts, proptest_config, salvaging_context};
+use tracekit_testkit::{Call, Facts, proptest_config, salvaging_context, testdata};
 
 use crate::support::{Folder, USUAL, files, one_rank, open, open_in, sample, timeline};
 
@@ -109,6 +109,38 @@ fn without_definitions_calls_and_messages_survive_under_invented_names() {
 }
 
 #[test]
+fn the_ids_of_an_older_merge_are_told_by_their_records() {
+    let timeline = open_in(&testdata("small/tau-merged-no-edf"), &salvaging_context()).timeline(Detail::EVERYTHING).unwrap();
+    let facts = Facts::of(&timeline);
+    let messages: Vec<_> = facts.messages.iter().map(|it| (it.sender, it.receiver, it.bytes)).collect();
+    assert_eq!((messages, facts.unmatched, facts.calls.len()), (vec![(0, 1, 19)], 0, 6));
+    assert_eq!(timeline.findings().count(Code::TruncatedFile), 0);
+}
+
+#[test]
+fn a_tail_of_zeros_is_a_cut() {
+    let folder = Folder::copy_of("tau-ring");
+    folder.edit("tautrace.2.0.0.trc", |bytes| {
+        bytes.truncate(24 * 40);
+        bytes.resize(100_000, 0);
+    });
+    assert_refused(&folder, Code::TruncatedFile, "tautrace.2.0.0.trc");
+    assert_eq!(refusal(&folder).place(), Some(Place::Byte(24 * 40)));
+    assert_eq!(salvaged(&folder).0.findings().count(Code::TimeReversal), 0);
+}
+
+#[test]
+fn a_changed_node_number_adds_no_ranks() {
+    for record in [0, 100] {
+        let folder = Folder::copy_of("tau-ring-merged");
+        folder.edit("tau.trc", |bytes| bytes[24 * record + 4..][..2].fill(0xff));
+        assert_refused(&folder, Code::MalformedRecord, "tau.trc");
+        assert_eq!(refusal(&folder).place(), Some(Place::Byte(24 * record as u64)));
+        assert_eq!(salvaged(&folder).0.definitions().processes.len(), 4);
+    }
+}
+
+#[test]
 fn definitions_cut_anywhere_are_truncated_and_lose_no_call() {
     let (calls, text) = (whole("tau-ring").calls.len(), files(&sample("tau-ring")).remove("events.0.edf").unwrap());
     let line_end = text.iter().enumerate().filter(|(_, byte)| **byte == b'\n').nth(5).unwrap().0;
@@ -135,7 +167,8 @@ fn a_malformed_record_is_named_by_its_offset_and_skipped_alone() {
         folder.edit("tautrace.0.0.0.trc", |bytes| bytes[48..72].copy_from_slice(&bad));
         assert_refused(&folder, Code::MalformedRecord, "tautrace.0.0.0.trc");
         assert_eq!(refusal(&folder).place(), Some(Place::Byte(48)));
-        let facts = Facts::of(&open_in(&folder.path, &salvaging_context()).timeline(Detail::CALLS).unwrap());
+        assert_eq!(open(&folder.path).copy(&Folder::new().destination()).unwrap_err().place(), Some(Place::Byte(48)));
+        let (_, facts) = salvaged(&folder);
         assert_eq!(facts.calls.iter().map(|call| (call.begin, call.end)).collect::<Vec<_>>(), [(1000, 3000)]);
     }
 }

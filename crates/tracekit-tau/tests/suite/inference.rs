@@ -35,7 +35,28 @@ fn collectives_that_all_ranks_call_alike_are_on_the_world() {
     let roots = ["gather", "gatherv", "scatterv", "bcast"].map(|name| find(name).root);
     assert_eq!(roots, [Some(1), Some(1), Some(1), None]);
     let sizes = ["barrier", "allreduce", "alltoall"].map(|name| (find(name).members[0].3, find(name).members[0].4));
-    assert_eq!(sizes, [(0, 0), (400, 400), (400, 400)]);
+    assert_eq!(sizes, [(0, 0), (400, 400), (400, 1600)]);
+}
+
+/// The program gives every rank a block of 400 bytes. The expected sizes are Extrae's on the root of such a run.
+#[test]
+fn sizes_become_those_of_the_buffers() {
+    let facts = Facts::of(&timeline(&sample("tau-collectives")));
+    let expected = [
+        ("gather", 400, 1600),
+        ("gatherv", 400, 1600),
+        ("scatter", 1600, 400),
+        ("scatterv", 1600, 400),
+        ("allgather", 400, 1600),
+        ("allgatherv", 400, 1600),
+        ("alltoallv", 1600, 1600),
+        ("reduce_scatter", 1600, 400),
+        ("scan", 400, 400),
+    ];
+    for (name, sent, received) in expected {
+        let (.., found_sent, found_received) = facts.collectives.iter().find(|it| it.operation == name).unwrap().members[1];
+        assert_eq!((found_sent, found_received), (sent, received), "{name}");
+    }
 }
 
 #[test]
@@ -51,8 +72,8 @@ fn a_collective_on_a_split_communicator_stays_a_plain_call() {
 fn equal_counts_are_not_enough_once_communicators_are_split() {
     let script = |first_call: &str| {
         Script::with_ranks(2)
-            .rank(0, |r| r.call(at(0), first_call).call(at(10), "MPI_Allreduce").call(at(30), "MPI_Barrier"))
-            .rank(1, |r| r.call(at(0), first_call).call(at(20), "MPI_Allreduce").call(at(31), "MPI_Barrier"))
+            .rank(0, |r| r.call(at(0), first_call).collective(at(10), "MPI_Allreduce", None, 0, None).collective(at(30), "MPI_Barrier", None, 0, None))
+            .rank(1, |r| r.call(at(0), first_call).collective(at(20), "MPI_Allreduce", None, 0, None).collective(at(31), "MPI_Barrier", None, 0, None))
     };
     assert_eq!(operations(&through_tau(&script("MPI_Comm_split")).1), ["barrier"]);
     assert_eq!(operations(&through_tau(&script("MPI_Comm_dup")).1), ["allreduce", "barrier"]);
@@ -61,8 +82,8 @@ fn equal_counts_are_not_enough_once_communicators_are_split() {
 #[test]
 fn collectives_in_different_orders_stay_plain_calls() {
     let script = Script::with_ranks(2)
-        .rank(0, |r| r.call(at(0), "MPI_Bcast").call(at(10), "MPI_Barrier"))
-        .rank(1, |r| r.call(at(0), "MPI_Barrier").call(at(10), "MPI_Bcast"));
+        .rank(0, |r| r.collective(at(0), "MPI_Bcast", None, 0, None).collective(at(10), "MPI_Barrier", None, 0, None))
+        .rank(1, |r| r.collective(at(0), "MPI_Barrier", None, 0, None).collective(at(10), "MPI_Bcast", None, 0, None));
     let (_folder, timeline) = through_tau(&script);
     assert!(operations(&timeline).is_empty());
     assert_eq!(
@@ -75,7 +96,7 @@ fn collectives_in_different_orders_stay_plain_calls() {
 fn collectives_from_several_threads_of_a_rank_stay_plain_calls() {
     let mut script = Script::with_threads(&[2]);
     for thread in 0..2 {
-        script.thread(0, thread).call(at(0), "MPI_Barrier");
+        script.thread(0, thread).collective(at(0), "MPI_Barrier", None, 0, None);
     }
     assert!(operations(&through_tau(&script).1).is_empty());
 }

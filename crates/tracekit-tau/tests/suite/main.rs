@@ -1,4 +1,5 @@
 mod damage;
+mod hybrid;
 mod inference;
 mod native;
 mod recorded;

@@ -15,16 +15,19 @@ fn definition() -> impl Strategy<Value = String> {
         .prop_map(|(group, tag, name, kind)| format!("{group} {tag} \"{name}\" {kind}"))
 }
 
-/// Any parameters and times, even ones that make no sense, between the records that open and close a thread.
+/// Any records that are not malformed, even if they make no sense, between the records that open and close a thread.
 fn trace() -> impl Strategy<Value = Resolved> {
-    let records = prop::collection::vec((0..6_usize, any::<i64>(), prop_oneof![10..20_u64, 10..u64::MAX]), 1..20);
+    let records = prop::collection::vec((0..6_usize, any::<i64>(), prop_oneof![10..20_u64, 10..1_u64 << 52]), 1..20);
     let nodes = prop::collection::vec(prop::collection::vec(records, 1..3), 1..5);
     (prop::collection::vec(definition(), 6), nodes).prop_map(|(definitions, nodes)| {
         let mut trace = Resolved::new();
         for (node, threads) in (0..).zip(nodes) {
             for (thread, records) in (0..).zip(threads) {
                 let mut all = vec![(INIT.to_owned(), 3, 10)];
-                all.extend(records.into_iter().map(|(which, value, time)| (definitions[which].clone(), value, time)));
+                for (which, value, time) in records {
+                    let is_region = definitions[which].ends_with("EntryExit");
+                    all.push((definitions[which].clone(), if is_region { value >> 63 | 1 } else { value }, time));
+                }
                 all.push((WALL_CLOCK.to_owned(), 0, 20));
                 trace.insert((node, thread), all);
             }

@@ -143,12 +143,19 @@ pub fn resolved(folder: &Path) -> Resolved {
 
 /// One rank's trace from definitions with ids 1, 2 and so on, and records of (id, parameter) a microsecond apart.
 pub fn one_rank(definitions: &[&str], records: &[(u32, i64)]) -> Folder {
+    threads_of_one_rank(definitions, &[records])
+}
+
+/// As [`one_rank`], with the records of each thread.
+pub fn threads_of_one_rank(definitions: &[&str], threads: &[&[(u32, i64)]]) -> Folder {
     let folder = Folder::new();
     let lines: String = (1..).zip(definitions).map(|(id, line)| format!("{id} {line}\n")).collect();
     let count = definitions.len() + 1;
     folder.put("events.0.edf", format!("{count} dynamic_trace_events\n{lines}60000 TRACER 0 \"EV_INIT\" none\n"));
+    for (thread, &records) in (0..).zip(threads) {
     let all = [(60000, 3)].iter().chain(records).zip(1000..);
-    let bytes = all.flat_map(|(&(event, parameter), time)| USUAL.encode(event, (0, 0), parameter, time));
-    folder.put("tautrace.0.0.0.trc", bytes.collect::<Vec<u8>>());
+    let bytes = all.flat_map(|(&(event, parameter), time)| USUAL.encode(event, (0, thread), parameter, time));
+    folder.put(&format!("tautrace.0.0.{thread}.trc"), bytes.collect::<Vec<u8>>());
+    }
     folder
 }

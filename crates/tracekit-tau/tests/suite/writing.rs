@@ -9,6 +9,9 @@ use crate::support::{Folder, cases, files, resolved, sample, through_tau, timeli
 /// TAU has no roots for these operations, and cannot tell which of two open receives a wait completes.
 fn as_far_as_tau_knows(mut facts: Facts) -> (Facts, Vec<u64>) {
     facts.collectives.iter_mut().for_each(|collective| collective.root = None);
+    // The generator gives an all-to-all one block for both sizes, where a run has all blocks for the second.
+    let exchanges = facts.collectives.iter_mut().filter(|collective| collective.operation == "alltoall");
+    exchanges.flat_map(|collective| &mut collective.members).for_each(|member| member.4 = 0);
     facts.collectives.sort();
     let mut completions: Vec<u64> = facts.messages.iter_mut().map(|it| std::mem::take(&mut it.received)).collect();
     completions.sort_unstable();
@@ -21,7 +24,7 @@ proptest! {
 
     #[test]
     fn a_valid_trace_survives_both_forms(
-        script in valid_trace(Shape { tick_ns: 1000, ties: true, sub_communicators: false }),
+        script in valid_trace(Shape { tick_ns: 1000, ties: true, sub_communicators: false, ..Shape::default() }),
         merged: bool,
     ) {
         let (folder, findings) = Folder::written(&script, merged);
@@ -48,6 +51,26 @@ fn recorded_traces_survive_the_model() {
         let back = timeline(&folder.path);
         assert_eq!(Facts::of(&back), Facts::of(&original), "{name}");
         assert_eq!(back.definitions().unix_origin_ns, original.definitions().unix_origin_ns);
+    }
+}
+
+#[test]
+fn a_selection_keeps_its_start_its_ranks_and_the_collectives_that_it_did_not_cut() {
+    let mut script = Script::with_ranks(3);
+    script.thread(0, 0).call((100_400, 120_000), "MPI_Barrier");
+    for rank in [0, 2] {
+        script.thread(rank, 0).collective((150_000, 160_000), "MPI_Barrier", None, 0, None);
+    }
+    script.definitions.start_ns = 100_400;
+    script.definitions.excludes_startup = true;
+    script.definitions.processes[1].selected = false;
+    for merged in [false, true] {
+        let (folder, _) = Folder::written(&script, merged);
+        let back = timeline(&folder.path);
+        assert_eq!(Facts::of(&back).collectives, Facts::of(&script.timeline()).collectives);
+        assert_eq!((back.definitions().start_ns, back.definitions().excludes_startup), (100_000, true));
+        assert_eq!(back.definitions().selected_ranks().collect::<Vec<_>>(), [0, 2]);
+        assert!(cases(&back.findings(), "time-reversal").is_empty());
     }
 }
 
