@@ -8,6 +8,9 @@ use crate::output::printable;
 
 pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
+/// The exit status after a signal.
+pub(crate) const INTERRUPTED: u8 = 130;
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error(transparent)]
@@ -32,7 +35,7 @@ impl Failure {
             Self::Arguments(error) => return error.print().map_or(1, |()| error.exit_code() as u8),
             Self::Usage(_) => (2, ""),
             Self::Trace(error) => match error.kind() {
-                ErrorKind::Cancelled => (130, ""),
+                ErrorKind::Cancelled => (INTERRUPTED, ""),
                 ErrorKind::Damaged => (1, "\nhint: --salvage uses what is readable; `tracekit check` lists all damage"),
                 _ => (1, ""),
             },

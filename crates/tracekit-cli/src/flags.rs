@@ -7,7 +7,7 @@ use clap::Args;
 use tracekit::{OpenOptions, Progress, Selection, Trace};
 
 use crate::failure::{Failure, Result};
-use crate::{progress, units};
+use crate::{progress, signals, units};
 
 pub(crate) const TRACE_HELP: &str = "Any file of the trace (.otf2, .prv, .prv.gz, .pcf, .trc, .edf, .stf, .prot, .json, .json.gz, .sqlite), or its folder";
 
@@ -97,7 +97,13 @@ impl Common {
         if let Some(scratch) = self.scratch.as_ref().filter(|scratch| !scratch.is_dir()) {
             return Err(Failure::Usage(format!("--scratch {} is not a folder", scratch.display())));
         }
-        progress::watch(self.quiet, |progress| work(&Opener { flags: self, options: self.options(output, progress) }))
+        if output == Some(Path::new("-")) {
+            return Err(Failure::Usage("output cannot go to standard output; name a file or a folder".to_owned()));
+        }
+        let progress = Progress::default();
+        signals::cancel_on_signal(&progress, output.is_some());
+        let opener = Opener { flags: self, options: self.options(output, &progress) };
+        progress::watch(&progress, self.quiet, || work(&opener))
     }
 
     fn selection(&self) -> Selection {
@@ -127,14 +133,18 @@ impl Common {
         if let Some(bytes) = self.memory {
             options = options.memory(bytes);
         }
-        // On clusters the temporary folder may be memory, while the output's has room for a trace.
-        let beside_output =
-            output.map(|output| output.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(".")).to_owned());
-        match self.scratch.clone().or(beside_output) {
+        match self.scratch.clone().or_else(|| output.map(scratch_for)) {
             Some(folder) => options.scratch(folder),
             None => options,
         }
     }
+}
+
+/// On clusters the temporary folder may be memory, while the output's has room for a trace.
+fn scratch_for(output: &Path) -> PathBuf {
+    let output: PathBuf = output.components().collect();
+    let target = output.read_link().map_or_else(|_| output.clone(), |target| output.with_file_name(target));
+    target.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new(".")).to_owned()
 }
 
 impl Opener<'_> {

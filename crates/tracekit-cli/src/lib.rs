@@ -7,6 +7,7 @@ mod failure;
 mod flags;
 mod output;
 mod progress;
+mod signals;
 mod units;
 
 use std::ffi::OsString;

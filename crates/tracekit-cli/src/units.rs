@@ -7,10 +7,23 @@ pub(crate) fn parse_time(text: &str) -> Result<u64, String> {
     if text.trim() == "0" {
         return Ok(0);
     }
+    // The Greek letter looks like the micro sign, which is the one that jiff knows.
+    let text = text.trim().to_lowercase().replace('\u{3bc}', "u");
     // jiff takes a comma as a decimal mark, but "1,500ms" may as well mean 1500.
-    let duration = text.trim().to_lowercase().parse::<jiff::SignedDuration>().ok().filter(|_| !text.contains(','));
-    let nanoseconds = duration.and_then(|duration| u64::try_from(duration.as_nanos()).ok());
+    let nanoseconds = duration_ns(&text).or_else(|| scientific_ns(&text)).filter(|_| !text.contains(','));
     nanoseconds.ok_or_else(|| "expected a time with its unit, such as 1.5s, 200ms, 40us or 100ns".to_owned())
+}
+
+/// Exact, and also of several parts: `1m30s`.
+fn duration_ns(text: &str) -> Option<u64> {
+    text.parse::<jiff::SignedDuration>().ok()?.as_nanos().try_into().ok()
+}
+
+/// A number as programs print it, and a unit: `1e-6s` or `.1s`. It is rounded to nanoseconds.
+fn scientific_ns(text: &str) -> Option<u64> {
+    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let nanoseconds = number.trim().parse::<f64>().ok()? * duration_ns(&format!("1{unit}"))? as f64;
+    (0.0..u64::MAX as f64).contains(&nanoseconds).then(|| nanoseconds.round() as u64)
 }
 
 /// A size such as `512MiB` or `2GB`, in bytes.
@@ -65,6 +78,16 @@ mod tests {
     fn times_need_a_unit_and_no_ambiguous_comma() {
         assert_eq!(["1.5s", "200 MS", "2µs", "0"].map(parse_time), [1_500_000_000, 200_000_000, 2000, 0].map(Ok));
         assert!(["15", "1,500ms", "-1s", "soon"].iter().all(|text| parse_time(text).is_err()));
+    }
+
+    #[test]
+    fn times_may_be_spelled_as_programs_print_them() {
+        let spellings = ["1e-6s", "1E3 ns", ".001ms", "1.us", "1\u{3bc}s", "1\u{b5}s", "+1.0e+0us"];
+        assert_eq!(spellings.map(parse_time), [1000; 7].map(Ok));
+        assert_eq!([".1s", "1m30s"].map(parse_time), [100_000_000, 90_000_000_000].map(Ok));
+        assert!(
+            ["1e3", "-1e-6s", "1e99s", "infs", "nan s", ".s", "1e-6x"].iter().all(|text| parse_time(text).is_err())
+        );
     }
 
     #[test]

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use tracekit_core::staging::{Destination, Written};
-use tracekit_core::{Definitions, Detail};
+use tracekit_core::{Definitions, Detail, IoContext};
 
 use crate::trace::Origin;
 use crate::{Error, Finding, Format, Result, Trace};
@@ -129,9 +129,11 @@ impl Trace {
     /// Where to write something made from this trace, without ever replacing the trace.
     pub(crate) fn destination(&self, path: &Path, force: bool) -> Result<Destination> {
         let inputs = self.files().map(|(_, opened)| self.run(|| opened.input().metadata())).transpose()?;
-        let destination = Destination { path: path.to_owned(), force, inputs: inputs.unwrap_or_default().files };
+        // A folder such as `.` needs its own name.
+        let path = if path.file_name().is_none() { path.canonicalize().in_file(path)? } else { path.to_owned() };
+        let destination = Destination { path, force, inputs: inputs.unwrap_or_default().files };
         // Some traces are read whole before their writer starts, which is too long to wait for a refusal.
-        if path.is_file() {
+        if destination.path.exists() && !destination.path.is_dir() {
             tracekit_core::staging::Staging::new(&destination)?.claim(destination.name()?)?;
         }
         Ok(destination)

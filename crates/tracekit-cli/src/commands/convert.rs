@@ -84,7 +84,10 @@ impl Args {
     /// For a format whose main file needs its extension, `-o` may also name a folder or leave the extension out.
     fn output_path(&self, format: Format, default: PathBuf) -> PathBuf {
         let Some(output) = &self.output else { return default };
-        if matches!(format, Format::Tau | Format::Parquet | Format::Arrow) || Format::of_output(output).is_some() {
+        let is_folder_format = matches!(format, Format::Tau | Format::Parquet | Format::Arrow);
+        // `/dev/null` must be refused, and not become `/dev/null.prv`.
+        let is_special = output.exists() && !output.is_file() && !output.is_dir();
+        if is_folder_format || is_special || Format::of_output(output).is_some() {
             output.clone()
         } else if output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/") {
             output.join(default)

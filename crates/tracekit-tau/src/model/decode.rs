@@ -146,7 +146,8 @@ impl Step<'_> {
         let (file, dictionary) = (&contents.files[thread.file], &contents.dictionaries[thread.dictionary]);
         for &(number, record) in records {
             let meaning = dictionary.get(record.event).map(|entry| self.source.vocabulary.meanings[entry.index()]);
-            if !matches!(meaning, Some(Meaning::Init | Meaning::Bookkeeping | Meaning::UserEvent(UserEvent::Defining))) {
+            if !matches!(meaning, Some(Meaning::Init | Meaning::Bookkeeping | Meaning::UserEvent(UserEvent::Defining)))
+            {
                 let position = Position::at(&file.path, file.place(number));
                 self.findings.note(Code::UndefinedReference, "a rank that the selection left out", position);
             }
@@ -325,7 +326,8 @@ impl Step<'_> {
     }
 
     fn fact(&mut self, time: u64, fact: Fact<TextId>, value: u64) {
-        let is_stream = self.source.vocabulary.definitions.locations[self.state.location.index()].kind == LocationKind::Gpu;
+        let is_stream =
+            self.source.vocabulary.definitions.locations[self.state.location.index()].kind == LocationKind::Gpu;
         let on_device = |event| (Detail::DEVICES, EventKind::Device(event));
         let (detail, kind) = match fact {
             Fact::Correlation if is_stream => on_device(DeviceEvent::Launched(value)),

@@ -327,11 +327,7 @@ impl Survey {
     }
 
     /// Visits a location's calls, each with its number among those of its operation. Returns their counts.
-    fn for_each_call(
-        &self,
-        location: usize,
-        mut visit: impl FnMut(Call) -> Result<()>,
-    ) -> Result<[u64; OPERATIONS]> {
+    fn for_each_call(&self, location: usize, mut visit: impl FnMut(Call) -> Result<()>) -> Result<[u64; OPERATIONS]> {
         let mut counts = [0; OPERATIONS];
         self.calls.for_each(location, |call| {
             counts[call.operation] += 1;

@@ -105,7 +105,8 @@ impl Vocabulary {
         }
         let is_host_call = |role| matches!(role, RegionRole::DeviceLaunch | RegionRole::DeviceCopy);
         let paradigm = definitions.regions.iter().find(|region| is_host_call(region.role)).map(|call| call.paradigm);
-        for work in definitions.regions.iter_mut().filter(|it| matches!(it.role, RegionRole::Kernel | RegionRole::Copy)) {
+        for work in definitions.regions.iter_mut().filter(|it| matches!(it.role, RegionRole::Kernel | RegionRole::Copy))
+        {
             work.paradigm = paradigm.unwrap_or(Paradigm::Cuda);
         }
         let has_several = |node: &&[Thread]| node.iter().filter(|thread| thread.is_stream).count() > 1;

@@ -148,7 +148,11 @@ impl Contents {
         let ends = ordered::map(&indices, |&file| self.ends_of_file(file, ids[file], opening(ids[file]), context))?;
         for (file, (id, ends)) in ids.into_iter().zip(ends).enumerate() {
             let (dictionary, records) = (id.node.into(), self.files[file].records);
-            self.add_thread(Thread { id, file, dictionary, records, host: hosts[dictionary], is_stream: false }, ends, context)?;
+            self.add_thread(
+                Thread { id, file, dictionary, records, host: hosts[dictionary], is_stream: false },
+                ends,
+                context,
+            )?;
         }
         for stale in listing.other_records.iter().filter(|path| is_named_like_a_thread(path)) {
             self.findings.note(
@@ -221,7 +225,8 @@ impl Contents {
     /// began a thread, only nodes that follow without a gap count.
     fn remove_strays(&mut self, census: &mut BTreeMap<ThreadId, Ends>, context: &Context) -> Result<()> {
         let class = |(_, record): Numbered| self.dictionaries[0].get(record.event).map(|entry| self.table.class(entry));
-        let was_begun = |ends: &Ends| ends.records > 1 && (ends.has_wall_clock || class(ends.first) == Some(Class::Init));
+        let was_begun =
+            |ends: &Ends| ends.records > 1 && (ends.has_wall_clock || class(ends.first) == Some(Class::Init));
         let mut last_node = census.iter().rfind(|(_, ends)| was_begun(ends)).map_or(0, |(id, _)| id.node);
         for id in census.keys() {
             if last_node.checked_add(1) == Some(id.node) {

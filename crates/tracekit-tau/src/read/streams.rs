@@ -48,7 +48,9 @@ impl spool::Record for Spooled {
     fn pack(&self, words: &mut Vec<u64>) {
         let Self { number: key, event: small, parameter, time } = *self;
         match i8::try_from(parameter) {
-            Ok(short) if short != LONG_PARAMETER => Fields { key, kind: short as u8, small, words: [time] }.write(words),
+            Ok(short) if short != LONG_PARAMETER => {
+                Fields { key, kind: short as u8, small, words: [time] }.write(words)
+            }
             _ => Fields { key, kind: LONG_PARAMETER as u8, small, words: [time, parameter as u64] }.write(words),
         }
     }

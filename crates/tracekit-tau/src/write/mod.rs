@@ -163,7 +163,8 @@ fn unmerged_trace(producer: &impl Producer, folder: &Path) -> Result<Findings> {
     let (deferred, findings): (Vec<_>, Vec<_>) = written.into_iter().unzip();
     // A host's name would be taken for the first node's.
     let always_defined = table.ids().take(producer.always_defined());
-    let unused = always_defined.filter(|&entry| !is_used[entry.index()].load(Relaxed) && table.class(entry) != Class::Host);
+    let unused =
+        always_defined.filter(|&entry| !is_used[entry.index()].load(Relaxed) && table.class(entry) != Class::Host);
     write_events(&folder.join(files::events_name(0)), table, deferred.into_iter().flatten().chain(unused))?;
     Ok(findings.into_iter().collect())
 }
@@ -253,6 +254,10 @@ fn merged_trace(producer: &impl Producer, folder: &Path, context: &Context) -> R
         |(.., bytes)| file.append(bytes),
     )?;
     file.finish()?;
-    write_events(&folder.join(MERGED_EVENTS), table, table.ids().filter(|entry| is_defined[entry.index()].load(Relaxed)))?;
+    write_events(
+        &folder.join(MERGED_EVENTS),
+        table,
+        table.ids().filter(|entry| is_defined[entry.index()].load(Relaxed)),
+    )?;
     Ok(findings.into_iter().collect())
 }

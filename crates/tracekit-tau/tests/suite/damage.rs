@@ -110,7 +110,8 @@ fn without_definitions_calls_and_messages_survive_under_invented_names() {
 
 #[test]
 fn the_ids_of_an_older_merge_are_told_by_their_records() {
-    let timeline = open_in(&testdata("small/tau-merged-no-edf"), &salvaging_context()).timeline(Detail::EVERYTHING).unwrap();
+    let timeline =
+        open_in(&testdata("small/tau-merged-no-edf"), &salvaging_context()).timeline(Detail::EVERYTHING).unwrap();
     let facts = Facts::of(&timeline);
     let messages: Vec<_> = facts.messages.iter().map(|it| (it.sender, it.receiver, it.bytes)).collect();
     assert_eq!((messages, facts.unmatched, facts.calls.len()), (vec![(0, 1, 19)], 0, 6));

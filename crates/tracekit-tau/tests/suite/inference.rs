@@ -54,7 +54,8 @@ fn sizes_become_those_of_the_buffers() {
         ("scan", 400, 400),
     ];
     for (name, sent, received) in expected {
-        let (.., found_sent, found_received) = facts.collectives.iter().find(|it| it.operation == name).unwrap().members[1];
+        let (.., found_sent, found_received) =
+            facts.collectives.iter().find(|it| it.operation == name).unwrap().members[1];
         assert_eq!((found_sent, found_received), (sent, received), "{name}");
     }
 }
@@ -72,8 +73,24 @@ fn a_collective_on_a_split_communicator_stays_a_plain_call() {
 fn equal_counts_are_not_enough_once_communicators_are_split() {
     let script = |first_call: &str| {
         Script::with_ranks(2)
-            .rank(0, |r| r.call(at(0), first_call).collective(at(10), "MPI_Allreduce", None, 0, None).collective(at(30), "MPI_Barrier", None, 0, None))
-            .rank(1, |r| r.call(at(0), first_call).collective(at(20), "MPI_Allreduce", None, 0, None).collective(at(31), "MPI_Barrier", None, 0, None))
+            .rank(0, |r| {
+                r.call(at(0), first_call).collective(at(10), "MPI_Allreduce", None, 0, None).collective(
+                    at(30),
+                    "MPI_Barrier",
+                    None,
+                    0,
+                    None,
+                )
+            })
+            .rank(1, |r| {
+                r.call(at(0), first_call).collective(at(20), "MPI_Allreduce", None, 0, None).collective(
+                    at(31),
+                    "MPI_Barrier",
+                    None,
+                    0,
+                    None,
+                )
+            })
     };
     assert_eq!(operations(&through_tau(&script("MPI_Comm_split")).1), ["barrier"]);
     assert_eq!(operations(&through_tau(&script("MPI_Comm_dup")).1), ["allreduce", "barrier"]);

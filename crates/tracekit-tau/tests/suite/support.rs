@@ -153,9 +153,9 @@ pub fn threads_of_one_rank(definitions: &[&str], threads: &[&[(u32, i64)]]) -> F
     let count = definitions.len() + 1;
     folder.put("events.0.edf", format!("{count} dynamic_trace_events\n{lines}60000 TRACER 0 \"EV_INIT\" none\n"));
     for (thread, &records) in (0..).zip(threads) {
-    let all = [(60000, 3)].iter().chain(records).zip(1000..);
-    let bytes = all.flat_map(|(&(event, parameter), time)| USUAL.encode(event, (0, thread), parameter, time));
-    folder.put(&format!("tautrace.0.0.{thread}.trc"), bytes.collect::<Vec<u8>>());
+        let all = [(60000, 3)].iter().chain(records).zip(1000..);
+        let bytes = all.flat_map(|(&(event, parameter), time)| USUAL.encode(event, (0, thread), parameter, time));
+        folder.put(&format!("tautrace.0.0.{thread}.trc"), bytes.collect::<Vec<u8>>());
     }
     folder
 }
