@@ -1,103 +1,96 @@
 // Building blocks. Text only ever enters the page as text nodes, so names from a trace cannot become markup.
 
-const INK = "#1c2530";
-const MUTED = "#5b6775";
-
 const byId = (id) => document.getElementById(id);
+
+/** Children may be nested in arrays, and those that are null or false are left out. */
+const present = (children) => children.flat(Infinity).filter((child) => child !== false && child != null);
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
   if (className) node.className = className;
-  node.append(...children);
+  node.append(...present(children));
   return node;
 }
 
-const note = (text) => element("p", "note", text);
-
-function swatch(colour) {
-  const node = element("span", "swatch");
-  node.style.background = colour;
+function withAttributes(node, attributes) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   return node;
 }
 
-const legendItems = (entries) => entries.map(([colour, name]) => element("li", "", swatch(colour), name));
+/** Text in which backticks mark flags and commands. */
+const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? element("code", "", part) : part));
+
+const paragraph = (text) => element("p", "", prose(text));
+const note = (text) => element("p", "note", prose(text));
+const hint = (text) => element("p", "note only-on-screen", prose(text));
+const figure = (title, ...children) => element("figure", "", title && element("h3", "", title), children);
+
+/** Nothing, if there is no content. */
+function section(id, title, content) {
+  return content ? withAttributes(element("section", "", element("h2", "", title), content), { id }) : null;
+}
+
+/** Side by side, where there is room. */
+const columns = (...children) => (present(children).length > 0 ? element("div", "columns", children) : null);
+
+const callPath = (names) => names.length > 0 && element("span", "path", names.join(" › "));
+
+function swatch(background, className = "") {
+  const node = element("span", `swatch ${className}`);
+  node.style.background = background;
+  return node;
+}
+
+/** Each entry has a `name`, and a `colour` or the class of a `line`. */
+function legend(entries) {
+  const sample = ({ colour, line }) => (line ? swatch("none", `line ${line}`) : swatch(colour));
+  return element("ul", "legend", entries.map((entry) => element("li", "", sample(entry), entry.name)));
+}
 
 /** Each part is [class, from, to] on a scale that ends at `whole`. */
 function meter(whole, ...parts) {
   const piece = ([className, from, to]) => {
     const node = element("span", className);
-    node.style.left = percent(from, whole);
-    node.style.width = percent(to - from, whole);
+    node.style.left = percent(Math.min(from, whole), whole);
+    node.style.width = percent(clamp(to, from, whole) - from, whole);
     return node;
   };
-  return element("span", "meter", ...parts.map(piece));
+  return element("span", "meter", parts.map(piece));
 }
 
-/** Each column is [heading, class, the content for a row]. */
-function table(rows, columns) {
-  const cell = (row, [, className, content]) => {
-    const node = element("td", className, ...[content(row)].flat());
-    if (className === "name") node.title = node.textContent;
-    return node;
-  };
-  const head = element("tr", "", ...columns.map(([heading, className]) => element("th", className, heading)));
-  const body = rows.map((row) => element("tr", "", ...columns.map((column) => cell(row, column))));
-  return element("table", "", element("thead", "", head), element("tbody", "", ...body));
+/** Each column is [heading, class, the content for a row], or false to leave it out. */
+function table(rows, allColumns) {
+  const shown = allColumns.filter(Boolean);
+  const heading = ([text, className]) => element("th", className, text);
+  const cell = (row, [text, className, content]) => withAttributes(element("td", className, content(row)), { "data-heading": text });
+  const body = rows.map((row) => element("tr", "", shown.map((column) => cell(row, column))));
+  return element("table", "", element("thead", "", element("tr", "", shown.map(heading))), element("tbody", "", body));
 }
 
-/** Shows what `describe(x, y)` returns beside the pointer. */
-function addTooltip(canvas, describe) {
-  const tooltip = byId("tooltip");
-  canvas.addEventListener("pointerleave", () => (tooltip.hidden = true));
-  canvas.addEventListener("pointermove", (event) => {
-    const text = describe(event.offsetX, event.offsetY);
-    tooltip.hidden = !text;
-    tooltip.textContent = text ?? "";
-    tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 20))}px`;
-    tooltip.style.top = `${Math.min(event.clientY + 16, innerHeight - tooltip.offsetHeight - 4)}px`;
-  });
+/** Says where to find the rest of a table that has only its first rows. */
+function omitted({ rows, total }, noun, command) {
+  return total > rows.length && note(`These are ${rows.length} of ${counted(total, noun)}; \`tracekit ${command} --json\` lists them all.`);
 }
 
-/** Calls `draw(pen, width)` on a blank canvas whenever its width changes. Returns a function that redraws it. */
-function keepDrawn(canvas, height, draw) {
-  canvas.style.height = `${height}px`;
-  const redraw = () => {
-    canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
-    const pen = canvas.getContext("2d");
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = "11px system-ui, sans-serif";
-    pen.textBaseline = "middle";
-    if (canvas.clientWidth > 0) draw(pen, canvas.clientWidth);
-  };
-  new ResizeObserver(redraw).observe(canvas);
-  return redraw;
+function button(text, description, onclick) {
+  return Object.assign(withAttributes(element("button", "", text), { "aria-label": description }), { onclick });
 }
 
-function label(pen, text, x, y, align) {
-  pen.fillStyle = MUTED;
-  pen.textAlign = align;
-  pen.fillText(text, x, y);
+/**
+ * Gives a control the value that it had when the reader left this page, or else `initial`. A browser would restore it
+ * too, but only after the script has drawn what it controls.
+ */
+function remembered(control, id, property, initial) {
+  withAttributes(control, { id, autocomplete: "off" });
+  control[property] = history.state?.[id] ?? initial;
+  control.addEventListener("change", () => history.replaceState({ ...history.state, [id]: control[property] }, ""));
+  return control;
 }
 
-function box(pen, colour, x, y, width, height) {
-  pen.fillStyle = colour;
-  pen.fillRect(x, y, width, height);
+function choice(id, options, initial = options[0]) {
+  return remembered(element("select", "", options.map((option) => new Option(option))), id, "value", initial);
 }
 
-function drawTimeAxis(pen, from, to, left, width, y) {
-  box(pen, MUTED, left, y, width, 1);
-  for (const [time, text] of timeTicks(from, to, width / 100)) {
-    const x = left + ((time - from) / (to - from)) * width;
-    box(pen, MUTED, Math.min(Math.round(x), left + width - 1), y, 1, 5);
-    label(pen, text, x, y + 13, x > left + width - pen.measureText(text).width / 2 ? "right" : "center");
-  }
+function checkbox(id, initial) {
+  return remembered(withAttributes(element("input"), { type: "checkbox" }), id, "checked", initial);
 }
-
-/** The indices below `length` that can carry a label, if each is `pitch` pixels apart and a label needs `room`. */
-function labelled(length, pitch, room) {
-  const stride = 2 ** Math.max(0, Math.ceil(Math.log2(room / pitch)));
-  return Array.from({ length: Math.ceil(length / stride) }, (_, index) => index * stride);
-}
-
-const channels = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));

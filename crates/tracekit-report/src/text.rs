@@ -2,13 +2,18 @@
 
 const MOST_CHARACTERS: usize = 160;
 
-/// A name of bounded length, which keeps the page small whatever the trace holds.
-pub(crate) fn clip(name: &str) -> String {
-    clip_to(name, MOST_CHARACTERS)
+/// A text of bounded length, which keeps the page small whatever the trace holds.
+pub(crate) fn clip(text: &str) -> String {
+    clip_to(text, MOST_CHARACTERS)
 }
 
 pub(crate) fn clip_to(text: &str, characters: usize) -> String {
     text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// Without its folders, which would say where the author keeps files.
+pub(crate) fn file_name(path: &str) -> String {
+    clip(path.rsplit(['/', '\\']).next().unwrap_or(path))
 }
 
 /// Three significant digits, as the page's script prints them.
@@ -23,6 +28,16 @@ pub(crate) fn share(part: u64, whole: u64) -> f64 {
     part as f64 / whole.max(1) as f64
 }
 
+/// Rounding never turns some into none, or most into all.
 pub(crate) fn percent(part: u64, whole: u64) -> String {
-    format!("{:.0}%", 100.0 * share(part, whole))
+    match (100.0 * share(part, whole)).round() {
+        0.0 if part > 0 => "under 1%".to_owned(),
+        100.0 if part < whole => "over 99%".to_owned(),
+        rounded => format!("{rounded}%"),
+    }
+}
+
+/// Adds times that can pass 2^64 in a trace with absurd clocks.
+pub(crate) fn total(times: impl IntoIterator<Item = u64>) -> u64 {
+    times.into_iter().fold(0, u64::saturating_add)
 }

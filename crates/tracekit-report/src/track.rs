@@ -1,20 +1,30 @@
-//! A label over time, in bounded space.
+//! What a location does over time, in bounded space.
 //!
-//! A track holds the label at every multiple of its step, as runs. The step starts at 1 ns, so a short trace is
-//! exact, and doubles whenever the runs outgrow the budget. Unlike keeping the longest calls, sampling favours no
-//! label: a pixel that mixes many samples shows their true shares.
+//! A track holds a label and a call depth at every multiple of its step, as runs. The step starts at 1 ns, so a short
+//! trace is exact, and doubles whenever the runs outgrow the budget. Unlike keeping the longest calls, sampling favours
+//! no label: a pixel that mixes many samples shows their true shares.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use integer_encoding::VarInt;
 use serde::Serialize;
 
-/// A run takes at least a byte for its label and one for its length.
-const LEAST_RUN_BYTES: usize = 2;
+use crate::numbers::Numbers;
 
-#[derive(Clone, Copy)]
+/// A run is four numbers of at least a byte each.
+const LEAST_RUN_BYTES: usize = 4;
+
+#[derive(Clone, Copy, Default)]
 struct Run {
     first_sample: u64,
     label: u16,
+    /// How many calls are open.
+    depth: u16,
+    /// How many of those have been open since the run before. It lets the page find where a call begins and ends.
+    kept: u16,
+}
+
+impl Run {
+    fn continues(&self, before: &Self) -> bool {
+        self.label == before.label && self.depth == before.depth && self.kept == self.depth
+    }
 }
 
 pub(crate) struct Track {
@@ -22,45 +32,50 @@ pub(crate) struct Track {
     /// The step is two to this power.
     shift: u32,
     runs: Vec<Run>,
-    /// The next sample to take, and its label so far.
+    /// The next sample to take, as it stands so far.
     next: Run,
 }
 
 #[derive(Serialize)]
 pub(crate) struct EncodedTrack {
     step_ns: u64,
-    /// Base64 of LEB128 numbers: each run's label, and its length in steps.
-    runs: String,
+    /// Each run's label, depth, kept calls, and length in steps.
+    runs: Numbers,
 }
 
 impl Track {
     /// Begins with label 0. The budget must hold a few runs.
     pub(crate) fn new(budget_bytes: usize) -> Self {
-        Self { budget_bytes, shift: 0, runs: Vec::new(), next: Run { first_sample: 0, label: 0 } }
+        Self { budget_bytes, shift: 0, runs: Vec::new(), next: Run::default() }
     }
 
-    /// Times must not decrease.
+    /// Times must not decrease, and every return from a call must be a change.
     #[inline(always)]
-    pub(crate) fn change(&mut self, time: u64, label: u16) {
+    pub(crate) fn change(&mut self, time: u64, label: u16, depth: u16) {
         // In a long trace, most changes are overwritten before the next sample.
         if time > self.next.first_sample << self.shift {
             self.advance(time);
         }
         self.next.label = label;
+        self.next.depth = depth;
+        self.next.kept = self.next.kept.min(depth);
     }
 
     fn advance(&mut self, time: u64) {
         self.push(self.next);
-        self.next.first_sample = (time + (1 << self.shift) - 1) >> self.shift;
+        self.next.first_sample = time.div_ceil(1 << self.shift);
+        self.next.kept = self.next.depth;
         if self.runs.len() * LEAST_RUN_BYTES > self.budget_bytes {
             self.coarsen();
         }
     }
 
     #[inline]
-    fn push(&mut self, run: Run) {
-        self.runs.pop_if(|unsampled| unsampled.first_sample == run.first_sample);
-        if self.runs.last().is_none_or(|last| last.label != run.label) {
+    fn push(&mut self, mut run: Run) {
+        if let Some(unsampled) = self.runs.pop_if(|last| last.first_sample == run.first_sample) {
+            run.kept = run.kept.min(unsampled.kept);
+        }
+        if self.runs.last().is_none_or(|last| !run.continues(last)) {
             self.runs.push(run);
         }
     }
@@ -75,19 +90,17 @@ impl Track {
         }
     }
 
-    /// The last change must have been to label 0.
+    /// The last change must have been to label 0 and depth 0.
     pub(crate) fn encode(mut self) -> EncodedTrack {
         self.push(self.next);
         loop {
-            let (mut bytes, mut buffer) = (Vec::new(), [0; 10]);
+            let mut runs = Numbers::default();
             for [run, next] in self.runs.array_windows() {
-                for number in [run.label.into(), next.first_sample - run.first_sample] {
-                    let length = number.encode_var(&mut buffer);
-                    bytes.extend_from_slice(&buffer[..length]);
-                }
+                let length = next.first_sample - run.first_sample;
+                runs.extend([run.label.into(), run.depth.into(), run.kept.into(), length]);
             }
-            if bytes.len() <= self.budget_bytes {
-                return EncodedTrack { step_ns: 1 << self.shift, runs: BASE64_STANDARD.encode(bytes) };
+            if runs.bytes().len() <= self.budget_bytes {
+                return EncodedTrack { step_ns: 1 << self.shift, runs };
             }
             self.coarsen();
         }
@@ -96,17 +109,23 @@ impl Track {
 
 #[cfg(test)]
 mod tests {
+    use integer_encoding::VarInt;
     use proptest::prelude::*;
 
     use super::*;
 
-    fn decode(track: &EncodedTrack) -> Vec<u64> {
-        let bytes = BASE64_STANDARD.decode(&track.runs).expect("base64");
-        let (mut rest, mut samples) = (&bytes[..], Vec::new());
-        while let Some((label, used)) = u64::decode_var(rest) {
-            let (length, also_used) = usize::decode_var(&rest[used..]).expect("a length");
-            samples.extend(std::iter::repeat_n(label, length));
-            rest = &rest[used + also_used..];
+    /// Each sample's label, depth, and the calls that it shares with the sample before.
+    fn decode(track: &EncodedTrack) -> Vec<[u64; 3]> {
+        let mut rest = track.runs.bytes();
+        let mut numbers = Vec::new();
+        while let Some((number, used)) = u64::decode_var(rest) {
+            numbers.push(number);
+            rest = &rest[used..];
+        }
+        let mut samples = Vec::new();
+        for &[label, depth, kept, length] in numbers.as_chunks().0 {
+            samples.push([label, depth, kept]);
+            samples.extend((1..length).map(|_| [label, depth, depth]));
         }
         samples
     }
@@ -115,20 +134,30 @@ mod tests {
         #![proptest_config(tracekit_testkit::proptest_config(64))]
 
         #[test]
-        fn every_sample_is_the_label_at_its_time(
-            runs in prop::collection::vec((0..300_u16, 0..40_usize), 0..200),
-            budget in 16..600_usize,
+        fn every_sample_has_the_label_and_the_calls_of_its_time(
+            runs in prop::collection::vec((0..300_u16, 0..4_u16, 0..40_u64), 0..200),
+            budget in 32..900_usize,
         ) {
-            let (mut track, mut truth) = (Track::new(budget), Vec::new());
-            for (label, length) in runs.into_iter().chain([(0, 0)]) {
-                track.change(truth.len() as u64, label);
-                truth.extend(std::iter::repeat_n(u64::from(label), length));
+            let mut track = Track::new(budget);
+            let mut changes = vec![(0, 0, 0)];
+            let mut end = 0;
+            for (label, depth, length) in runs.into_iter().chain([(0, 0, 0)]) {
+                track.change(end, label, depth);
+                changes.push((end, u64::from(label), u64::from(depth)));
+                end += length;
             }
             let encoded = track.encode();
-            prop_assert!(encoded.runs.len() <= budget.div_ceil(3) * 4);
-            let mut samples = decode(&encoded);
-            samples.resize(truth.len().div_ceil(encoded.step_ns as usize), 0);
-            prop_assert_eq!(samples, truth.into_iter().step_by(encoded.step_ns as usize).collect::<Vec<_>>());
+            prop_assert!(encoded.runs.bytes().len() <= budget);
+
+            let mut samples = decode(&encoded).into_iter();
+            let mut previous = 0;
+            for time in (0..end).step_by(encoded.step_ns as usize) {
+                let current = changes.partition_point(|change| change.0 <= time) - 1;
+                let (_, label, depth) = changes[current];
+                let kept = changes[previous..=current].iter().map(|change| change.2).min().unwrap_or(0);
+                prop_assert_eq!(samples.next().unwrap_or_default(), [label, depth, kept]);
+                previous = current;
+            }
         }
     }
 }

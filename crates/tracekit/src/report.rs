@@ -66,19 +66,12 @@ impl Trace {
         let destination = self.destination(path.as_ref(), options.force)?;
         let mut info = self.info()?;
         let subject = Subject {
-            title: self.path().map_or_else(|| "A trace built in memory".to_owned(), title),
+            path: self.path().map(Path::to_owned),
             format: info.format.map(|format| format.name()),
             producer: info.properties.remove("creator"),
         };
         let write = |timeline: &_| tracekit_report::write(timeline, &subject, &destination);
-        let findings = self.with_timeline(tracekit_analysis::WAITS_DETAIL, write)?;
+        let findings = self.with_timeline(tracekit_report::DETAIL, write)?;
         Ok(Report { files: vec![destination.path], findings })
     }
-}
-
-/// The file and its folder, since tracers give every run the same file name. The rest of the path is not for mailing.
-fn title(path: &Path) -> String {
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let above = path.ancestors().nth(2).and_then(|above| path.strip_prefix(above).ok());
-    above.unwrap_or(&path).to_string_lossy().into_owned()
 }

@@ -1,19 +1,13 @@
-//! What the page is given. `browser-test/` checks what it makes of it.
-
 use serde_json::{Value, json};
 use tracekit_core::staging::Destination;
-use tracekit_core::{ErrorKind, LocationKind, Result};
+use tracekit_core::{ErrorKind, Result};
 use tracekit_report::{Subject, write};
 use tracekit_testkit::{Script, tiny_context, with_threads};
-
-fn subject() -> Subject {
-    Subject { title: "app".to_owned(), format: None, producer: None }
-}
 
 fn page_of(timeline: &tracekit_core::Timeline) -> Result<String> {
     let folder = tempfile::tempdir().expect("a folder");
     let path = folder.path().join("report.html");
-    write(timeline, &subject(), &Destination::new(&path))?;
+    write(timeline, &Subject::default(), &Destination::new(&path))?;
     Ok(std::fs::read_to_string(path).expect("the page"))
 }
 
@@ -40,9 +34,9 @@ fn imbalanced(work: &str) -> Script {
 #[test]
 fn an_imbalanced_run_is_explained_with_its_numbers() -> Result<()> {
     let data = data_of(&imbalanced("solve"))?;
-    assert_eq!((&data["efficiency"]["parallel"], &data["efficiency"]["transfer"]), (&json!(0.5), &json!(0.8)));
+    assert_eq!((&data["factors"][0]["value"], &data["factors"][4]["value"]), (&json!(0.5), &json!(0.8)));
     assert_eq!(data["timelines"]["ideal"]["span_ns"], 800);
-    assert_eq!(claims(&data)[1], "Waiting for other ranks takes 30% of the run, and 60% of the time in MPI.");
+    assert_eq!(claims(&data)[1], "Waiting for other ranks takes 30% of the run.");
     assert_eq!(claims(&data)[2], "Balancing solve could save up to 300 ns (30% of the run).");
     let window = |index: usize| ["mean", "greatest"].map(|field| data["over_time"][field][index].as_f64());
     assert_eq!([19, 20, 80].map(window), [[1.0, 1.0], [0.5, 1.0], [0.0, 0.0]].map(|pair| pair.map(Some)));
@@ -74,8 +68,8 @@ fn a_deadlocking_replay_costs_only_the_efficiencies_and_the_ideal_timeline() -> 
         .rank(0, |r| r.recv((0, 10), 1, 0, 8).send((20, 30), 1, 0, 8))
         .rank(1, |r| r.recv((0, 10), 0, 0, 8).send((20, 30), 0, 0, 8));
     let data = data_of(&script)?;
-    assert!(data["efficiency"].is_null() && data["timelines"]["ideal"].is_null() && data["no_efficiency"].is_string());
-    assert_eq!((claims(&data)[0], &data["waiting_ns"]), ("The ranks' clocks disagree.", &json!(20)));
+    assert!(data["factors"] == json!([]) && data["timelines"]["ideal"].is_null() && data["no_factors"].is_string());
+    assert_eq!((claims(&data)[1], &data["waiting_ns"]), ("The ranks' clocks disagree.", &json!(20)));
     Ok(())
 }
 
@@ -83,22 +77,20 @@ fn a_deadlocking_replay_costs_only_the_efficiencies_and_the_ideal_timeline() -> 
 fn a_trace_without_mpi_or_without_events_has_no_ideal_timeline() -> Result<()> {
     let serial = data_of(&Script::with_ranks(1).rank(0, |r| r.call((0, 30), "read").call((30, 120), "solve")))?;
     assert!(serial["timelines"]["ideal"].is_null());
-    assert!(claims(&serial).contains(&"solve takes 75% of the time in regions."));
+    assert!(claims(&serial).contains(&"solve takes 75% of the threads' time, the most of any region."));
     assert_eq!(data_of(&Script::with_ranks(2))?["timelines"]["measured"]["rows"], json!([]));
     Ok(())
 }
 
 #[test]
 fn a_gpu_stream_gets_a_row_and_a_sentence_but_no_part_in_the_efficiency() -> Result<()> {
-    let mut script = Script::with_threads(&[2]).rank(0, |r| r.call((0, 1000), "cuStreamSynchronize"));
-    script.definitions.locations[1].kind = LocationKind::Gpu;
+    let mut script = Script::with_streams(&[1], 1).rank(0, |r| r.call((0, 1000), "cuStreamSynchronize"));
     script.thread(0, 1).call((100, 300), "kernel").call((500, 700), "kernel");
     let data = data_of(&script)?;
-    assert!(claims(&data).contains(&"The busiest GPU stream works for 40% of the run."));
+    assert!(claims(&data).contains(&"The GPU runs kernels for 40% of the run."));
     assert!(data["over_time"].is_null());
     assert_eq!(data["timelines"]["measured"]["rows"][1]["name"], "GPU 0.1");
-    let labels = data["timelines"]["labels"].as_array().expect("a list");
-    assert!(labels.contains(&json!({"name": "cuStreamSynchronize", "activity": "offloading"})));
+    assert_eq!([&data["regions"]["rows"][0]["name"], &data["kernels"]["rows"][0]["name"]], ["cuStreamSynchronize", "kernel"]);
     Ok(())
 }
 
@@ -130,6 +122,6 @@ fn the_page_is_the_same_for_any_threads_and_memory() -> Result<()> {
 #[test]
 fn an_existing_file_is_kept() {
     let existing = tempfile::NamedTempFile::new().expect("a file");
-    let refusal = write(&imbalanced("solve").timeline(), &subject(), &Destination::new(existing.path()));
+    let refusal = write(&imbalanced("solve").timeline(), &Subject::default(), &Destination::new(existing.path()));
     assert_eq!(refusal.map_err(|error| error.kind()), Err(ErrorKind::OutputExists));
 }

@@ -1,0 +1,87 @@
+// GPUs and threads.
+
+function devicesSection({ devices, kernels, kernel_ns, timelines }) {
+  if (devices.total === 0) return null;
+  const runNs = timelines.measured.span_ns;
+  const hasCollectives = devices.rows.some((row) => row.collective_ns > 0);
+  const overlap = (row) => (row.collective_ns > 0 ? percent(row.overlap_ns, row.collective_ns) : "");
+  const use = (row) => meter(runNs, ["", 0, row.kernel_ns], ["pale", row.kernel_ns, row.busy_ns]);
+  const overlapNote = hasCollectives ? " Overlapped is the share of the collectives' time in which another kernel runs too." : "";
+  const devicesTable = table(devices.rows, [
+    ["Device", "name", (row) => `rank ${row.rank}, ${row.name}`],
+    ["Kernels", "number", (row) => count(row.kernels)],
+    ["In kernels", "number", (row) => percent(row.kernel_ns, runNs)],
+    ["Only copying", "number", (row) => percent(row.busy_ns - row.kernel_ns, runNs)],
+    ["Idle", "number", (row) => percent(Math.max(runNs - row.busy_ns, 0), runNs)],
+    ["Kernels, copies", "graphic", use],
+    hasCollectives && ["Collectives", "number", (row) => duration(row.collective_ns)],
+    hasCollectives && ["Overlapped", "number", overlap],
+  ]);
+  const longest = greatest(kernels.rows.map((row) => row.exclusive_ns));
+  const kernelsTable = table(kernels.rows, [
+    ["Kernel or copy", "name", regionName],
+    ["Calls", "number", (row) => count(row.calls)],
+    ["Time", "number", (row) => duration(row.exclusive_ns)],
+    ["Mean", "number", (row) => duration(share(row.exclusive_ns, row.calls))],
+    ["Share", "number", (row) => percent(row.exclusive_ns, kernel_ns)],
+    ["Against the longest", "graphic", (row) => meter(longest, ["", 0, row.exclusive_ns])],
+  ]);
+  return [
+    figure(null, devicesTable, note(`Shares are of the run. Streams that work at once count once.${overlapNote}`), omitted(devices, "device", "profile")),
+    kernels.total > 0 && figure("The longest kernels and copies", kernelsTable, note("Times are summed over streams, and shares are of all their work."), omitted(kernels, "kernel", "profile")),
+  ];
+}
+
+/** A bar of time by activity for each CPU thread that has a row in the timeline. */
+function threadsChart(threads, { labels, measured }) {
+  const timeIn = (thread, mark) => thread.time_by_mark[labels.marks.indexOf(mark)];
+  const marks = Object.keys(MARKS).filter((mark) => mark !== "absent" && threads.some((thread) => timeIn(thread, mark) > 0));
+  const runNs = Math.max(measured.span_ns, 1);
+  const bar = (thread, row) => {
+    let left = 0;
+    return marks.map((mark) => {
+      const width = timeIn(thread, mark) / runNs;
+      left += width;
+      return rectangle(MARKS[mark].colour, left - width, (row + 0.1) / threads.length, width, 0.8 / threads.length);
+    });
+  };
+  const height = Math.min(rowPitch(threads.length), 16) * threads.length;
+  const plot = new Plot({ description: "Each thread's time by activity", height, xTicks: (width) => timeTicks(0, runNs, width) });
+  plot.draw(shape("svg", {}, threads.map(bar)));
+  plot.drawYAxis(categoryTicks(threads.map((thread) => thread.name), height, LABEL_HEIGHT));
+  const describe = (_, row) => {
+    const thread = threads[row];
+    const part = (mark) => `${MARKS[mark].name}: ${duration(timeIn(thread, mark))} (${percent(timeIn(thread, mark), runNs)})`;
+    return [thread.description, marks.filter((mark) => timeIn(thread, mark) > 0).map(part)];
+  };
+  plot.readByCell({ rowCount: threads.length, describe });
+  return figure("Each thread's time by activity", legend([...marks.map((mark) => MARKS[mark]), MARKS.absent]), plot.node);
+}
+
+function parallelRegionsTable(regions) {
+  return figure("Parallel regions",
+    table(regions.rows, [
+      ["Region", "name", regionName],
+      ["Threads", "number", (row) => count(row.threads)],
+      ["Time", "number", (row) => duration(row.time_ns)],
+      ["Mean useful", "number", (row) => duration(row.mean_useful_ns)],
+      ["Most useful", "number", (row) => duration(row.most_useful_ns)],
+      ["Load balance", "number", (row) => percent(row.mean_useful_ns, row.most_useful_ns)],
+      ["Efficiency", "number", (row) => percent(row.mean_useful_ns, row.time_ns)],
+      ["Useful share", "graphic", (row) => meter(row.time_ns, ["", 0, row.mean_useful_ns])],
+    ]),
+    note("Time is the longest that a thread spends in the region. Load balance is the mean useful time over the most, and efficiency the mean over the time."),
+    omitted(regions, "parallel region", "replay --by-region"),
+  );
+}
+
+function threadsSection({ timelines, parallel_regions, serial_part }) {
+  const threads = timelines.measured.rows.filter((row) => !row.is_gpu);
+  const hasWorkers = threads.some((thread) => thread.name.startsWith("thread"));
+  if (!hasWorkers && parallel_regions.total === 0) return null;
+  return [
+    serial_part && paragraph(serial_part),
+    hasWorkers && threadsChart(threads, timelines),
+    parallel_regions.total > 0 && parallelRegionsTable(parallel_regions),
+  ];
+}
