@@ -17,6 +17,8 @@ function scaled(value, units) {
 const duration = (ns) => scaled(ns, TIME_UNITS);
 const bytes = (amount) => scaled(amount, BYTE_UNITS);
 const large = (amount) => scaled(amount, LARGE_UNITS);
+const gigahertz = (hertz) => `${(hertz / 1e9).toFixed(2)} GHz`;
+const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const count = (amount) => amount.toLocaleString("en-US");
 const counted = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 const share = (part, whole) => (whole > 0 ? part / whole : 0);

@@ -22,6 +22,16 @@ function runSections(run) {
   ];
 }
 
+function studySections(study) {
+  return [
+    section("conclusions", "What matters", conclusionsSection(study)),
+    section("scaling-plots", "Speed-up and efficiency", studyPlotsSection(study)),
+    section("scaling-table", "POP efficiencies by run", studyTableSection(study)),
+    section("runs", "Runs", studyRunsSection(study)),
+    section("findings", "Checks", findingsSection(study)),
+  ];
+}
+
 const page = JSON.parse(byId("data").textContent);
 document.title = `${page.title} – tracekit report`;
 byId("title").textContent = page.title;

@@ -1,12 +1,12 @@
 //! Runs every analysis that the page draws on, in as few scans as they can share.
 
 use serde::Serialize;
-use tracekit_analysis::{MessageMatrix, Profile, ProfileOptions, Survey, Waits};
-use tracekit_core::relations::{Relations, Wanted};
-use tracekit_core::{Detail, ErrorKind, Finding, LocationId, Result, Timeline};
+use tracekit_analysis::{Iterations, MessageMatrix, Profile, ProfileOptions, Survey, Waits};
+use tracekit_core::{Detail, ErrorKind, Finding, LocationId, RegionRole, Result, Timeline};
 use tracekit_replay::{Replay, Schedule, SharedReplay};
 
 use crate::arrows::Arrows;
+use crate::conclusions::RootCause;
 use crate::labels::Labels;
 use crate::names::Names;
 use crate::paint::{Canvas, Painter, Painting};
@@ -31,6 +31,8 @@ pub(crate) struct Analyses {
     pub(crate) waits: Waits,
     /// On the ideal network, or why that fails.
     pub(crate) replay: Result<Replay, String>,
+    pub(crate) root_cause: Option<RootCause>,
+    pub(crate) iterations: Iterations,
     pub(crate) timelines: Timelines,
     pub(crate) usage: Usage,
     pub(crate) findings: Vec<Finding>,
@@ -57,43 +59,57 @@ struct Panel {
 impl Analyses {
     pub(crate) fn run(timeline: &Timeline) -> Result<Self> {
         let definitions = timeline.definitions();
-        let shared = SharedReplay::new(timeline);
-        let (survey, ends, observed) = Survey::new(timeline, |task| shared.observer(task))?;
-        let (replay, schedule) = match shared.finish(observed, ends) {
+        let has_teams = definitions.regions.iter().any(|region| region.role == RegionRole::Parallel);
+        let shared = SharedReplay::new(timeline).by_region(has_teams);
+        let (survey, relations, observed) = Survey::new(timeline, |task| shared.visitor(task))?;
+        let (replay, schedule) = match shared.conclude(observed, &relations) {
             Ok((replay, schedule)) => (Ok(replay), Some(schedule)),
             Err(error) if matches!(error.kind(), ErrorKind::Deadlock | ErrorKind::Limit) => {
                 (Err(clip_to(error.message(), REASON_CHARACTERS)), None)
             }
             Err(error) => return Err(error),
         };
-        let relations = Relations::collect(timeline, Wanted::ALL)?;
-        let profile = tracekit_analysis::profile_with(timeline, &ProfileOptions::new().paths(true))?;
+        let options = ProfileOptions::new().paths(true).counters(!definitions.metrics.is_empty());
+        let profile = tracekit_analysis::profile_with(timeline, &options)?;
 
-        let lifetimes = &relations.lifetimes;
-        let last_event_ns = lifetimes.iter().flatten().map(|lifetime| lifetime.last).max().unwrap_or(0);
-        let span = Span { start_ns: definitions.start_ns, span_ns: timeline.run_ns(last_event_ns) };
+        let span = Span::of_run(&relations.lifetimes, replay.as_ref().ok());
         let names = Names::new(definitions.regions.iter().map(|region| region.name.as_str()));
         let labels = Labels::new(definitions, &profile, &names);
-        let rows = Rows::choose(definitions, |location| lifetimes[location.index()].is_some());
-        let canvas = Canvas { definitions, labels: &labels, rows: &rows, span };
+        let rows = Rows::choose(definitions, |location| relations.lifetimes[location.index()].is_some());
+        let canvas = Canvas { definitions, labels: &labels, rows: &rows, span, has_teams };
+        let message_count = total(survey.messages().pairs.iter().map(|pair| pair.messages));
+        let arrows = Arrows::new(&relations, message_count, canvas)?;
+        drop(relations);
 
-        let ideal_ns = replay.as_ref().ok().filter(|replay| gains_from_network(replay)).map(|replay| replay.ideal_ns);
-        let painted = paint(&survey, schedule.filter(|_| ideal_ns.is_some()), canvas)?;
-        let (_, messages) = survey.finish();
-        let arrows = Arrows::new(&relations, total(messages.pairs.iter().map(|pair| pair.messages)), canvas)?;
-
+        let faster = replay.as_ref().ok().filter(|replay| gains_from_network(replay));
+        // Both spans include the time in which nothing was traced.
+        let ideal_span_ns = faster.map(|replay| span.span_ns.saturating_sub(replay.measured_ns - replay.ideal_ns));
+        let Painted { waits, measured, ideal, critical_path } =
+            paint(&survey, schedule.filter(|_| faster.is_some()), canvas)?;
+        let messages = survey.finish();
         let timelines = Timelines {
             start_ns: span.start_ns,
             labels,
             rows_note: rows.note,
-            measured: Panel { span_ns: span.span_ns, rows: painted.measured.rows },
-            ideal: ideal_ns.map(|span_ns| Panel { span_ns, rows: painted.ideal.rows }),
-            critical_path: painted.critical_path,
+            measured: Panel { span_ns: span.span_ns, rows: measured.rows },
+            ideal: ideal_span_ns.map(|span_ns| Panel { span_ns, rows: ideal.rows }),
+            critical_path,
             arrows,
         };
-        let findings = merge_findings(&painted.waits, replay.as_ref().ok());
-        let usage = painted.measured.usage;
-        Ok(Self { span, names, profile, messages, waits: painted.waits, replay, timelines, usage, findings })
+
+        let root_cause = match &replay {
+            Ok(replay) => RootCause::find(timeline, &waits, replay)?,
+            Err(_) => None,
+        };
+        let iterations = tracekit_analysis::iterations(timeline)?;
+        let findings = merge_findings(&waits, &profile, replay.as_ref().ok());
+        let usage = measured.usage;
+        Ok(Self { span, names, profile, messages, waits, replay, root_cause, iterations, timelines, usage, findings })
+    }
+
+    /// As the replay gives it, without the time in which nothing was traced.
+    pub(crate) fn run_ns(&self) -> u64 {
+        self.replay.as_ref().map_or(self.span.span_ns, |replay| replay.measured_ns)
     }
 
     /// Whether the trace, or its selection, has no time in which anything was recorded.
@@ -104,7 +120,7 @@ impl Analyses {
 
 pub(crate) fn gains_from_network(replay: &Replay) -> bool {
     let gain_ns = replay.measured_ns.saturating_sub(replay.ideal_ns);
-    share(gain_ns, replay.measured_ns) >= VISIBLE_GAIN
+    replay.communicates && share(gain_ns, replay.measured_ns) >= VISIBLE_GAIN
 }
 
 /// What the scan for waits yields.
@@ -131,10 +147,11 @@ fn paint(survey: &Survey, ideal: Option<Schedule>, canvas: Canvas<'_>) -> Result
     Ok(Painted { waits, measured: Painting::join(measured), ideal, critical_path: path.encode() })
 }
 
-fn merge_findings(waits: &Waits, replay: Option<&Replay>) -> Vec<Finding> {
+fn merge_findings(waits: &Waits, profile: &Profile, replay: Option<&Replay>) -> Vec<Finding> {
     let mut findings = waits.findings.clone();
     findings.extend(replay.iter().flat_map(|replay| &replay.findings).cloned());
-    // The sort is stable, so where both found the same, the measured run's count is kept.
+    findings.extend(profile.findings.iter().cloned());
+    // The sort is stable, so where several found the same, the measured run's count is kept.
     findings.sort_by_key(|finding| (finding.severity, finding.code));
     findings.dedup_by_key(|finding| finding.code);
     findings

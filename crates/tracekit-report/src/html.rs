@@ -23,6 +23,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("../assets/sections/profile.js"),
     include_str!("../assets/sections/waits.js"),
     include_str!("../assets/sections/ranks.js"),
+    include_str!("../assets/sections/study.js"),
     include_str!("../assets/page.js"),
 ];
 

@@ -44,7 +44,9 @@ impl Mark {
     fn of_communication(role: Option<RegionRole>) -> Self {
         use MpiCall::{Collective, File, Finalize, Init, NonBlockingCollective, OneSided, Other};
         match role {
-            Some(RegionRole::Collective | RegionRole::Mpi(Collective(_) | NonBlockingCollective(_))) => Self::COLLECTIVE,
+            Some(RegionRole::Collective | RegionRole::Mpi(Collective(_) | NonBlockingCollective(_))) => {
+                Self::COLLECTIVE
+            }
             None | Some(RegionRole::Mpi(Init | Finalize | OneSided(_) | File | Other)) => {
                 Self::of(Activity::Communicating)
             }

@@ -15,6 +15,7 @@ mod numbers;
 mod page;
 mod paint;
 mod rows;
+mod study;
 mod subject;
 mod tables;
 mod text;
@@ -23,10 +24,12 @@ mod usage;
 
 use tracekit_core::staging::{Destination, OutputFile, Staging};
 use tracekit_core::{Finding, Result, Timeline};
+use tracekit_replay::{Replay, Scaling};
 
 use crate::analyses::Analyses;
 pub use crate::analyses::DETAIL;
 use crate::page::Page;
+use crate::study::StudyPage;
 pub use crate::subject::Subject;
 
 /// Needs [`DETAIL`]. Returns the findings that the page lists.
@@ -38,4 +41,14 @@ pub fn write(timeline: &Timeline, subject: &Subject, destination: &Destination) 
     OutputFile::write(&staged, html::render(&page)?.as_bytes())?;
     staging.commit()?;
     Ok(analyses.findings)
+}
+
+/// Compares the `runs`, each replayed on the ideal network. Returns the findings that the page lists.
+pub fn write_study(runs: Vec<(Subject, Replay)>, scaling: Scaling, destination: &Destination) -> Result<Vec<Finding>> {
+    let mut staging = Staging::new(destination)?;
+    let staged = staging.claim(destination.name()?)?;
+    let page = StudyPage::new(runs, scaling);
+    OutputFile::write(&staged, html::render(&page)?.as_bytes())?;
+    staging.commit()?;
+    Ok(page.findings)
 }

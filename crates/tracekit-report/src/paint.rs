@@ -2,7 +2,7 @@
 
 use tracekit_core::observer::Observer;
 use tracekit_core::walker::CallStack;
-use tracekit_core::{Batch, Definitions, EventKind, LocationId, LocationKind, Result};
+use tracekit_core::{Batch, Definitions, EventKind, LocationId, LocationKind, RegionRole, Result};
 
 use crate::labels::{Labels, Mark};
 use crate::rows::{Row, Rows};
@@ -16,6 +16,8 @@ pub(crate) struct Canvas<'a> {
     pub(crate) labels: &'a Labels,
     pub(crate) rows: &'a Rows,
     pub(crate) span: Span,
+    /// Whether the run has parallel regions.
+    pub(crate) has_teams: bool,
 }
 
 /// What painters made of some locations.
@@ -55,6 +57,23 @@ struct LocationPainter<'a> {
     mark: Mark,
     marked_since: u64,
     last_event: u64,
+    /// Only for a master in a run with teams.
+    serial: Option<SerialTime>,
+}
+
+/// The computation outside parallel regions.
+#[derive(Default)]
+struct SerialTime {
+    total_ns: u64,
+    since: Option<u64>,
+}
+
+impl SerialTime {
+    fn follow(&mut self, time: u64, stack: &CallStack<'_>, mark: Mark) {
+        self.total_ns += self.since.map_or(0, |since| time - since);
+        let is_in_team = stack.frames().iter().any(|frame| frame.role == RegionRole::Parallel);
+        self.since = (mark == Mark::COMPUTING && !is_in_team).then_some(time);
+    }
 }
 
 impl LocationPainter<'_> {
@@ -64,6 +83,9 @@ impl LocationPainter<'_> {
         let mark = Mark::at(&self.stack, self.is_gpu);
         if mark != self.mark {
             self.change_mark(time, mark);
+        }
+        if let Some(serial) = &mut self.serial {
+            serial.follow(time, &self.stack, mark);
         }
         if let Some(track) = &mut self.track {
             let depth = u16::try_from(self.stack.frames().len()).unwrap_or(u16::MAX);
@@ -92,7 +114,7 @@ impl Observer for Painter<'_> {
     type Output = Painting;
 
     fn begin_location(&mut self, location: LocationId) {
-        let Canvas { definitions, rows, span, .. } = self.canvas;
+        let Canvas { definitions, rows, span, has_teams, .. } = self.canvas;
         let kind = definitions.locations[location.index()].kind;
         self.current = (kind != LocationKind::Metric).then(|| LocationPainter {
             location,
@@ -104,6 +126,7 @@ impl Observer for Painter<'_> {
             mark: Mark::ABSENT,
             marked_since: 0,
             last_event: 0,
+            serial: (has_teams && definitions.locations[location.index()].is_master()).then(SerialTime::default),
         });
     }
 
@@ -130,8 +153,11 @@ impl Observer for Painter<'_> {
         let Some(mut current) = self.current.take() else { return Ok(()) };
         let definitions = self.canvas.definitions;
         current.change_mark(current.last_event, Mark::ABSENT);
+        if let Some(serial) = &mut current.serial {
+            serial.follow(current.last_event, &current.stack, Mark::ABSENT);
+        }
         if !definitions.locations[current.location.index()].is_overflow {
-            self.painting.usage.add_thread(&current.windows);
+            self.painting.usage.add_thread(&current.windows, current.serial.map_or(0, |serial| serial.total_ns));
         }
         if let Some(mut track) = current.track {
             track.change(current.last_event, Labels::ABSENT, 0);

@@ -73,6 +73,7 @@ pub(crate) struct Row {
     name: String,
     description: String,
     is_gpu: bool,
+    is_worker: bool,
     /// Exact, unlike the track.
     time_by_mark: [u64; Mark::COUNT],
     track: EncodedTrack,
@@ -88,14 +89,15 @@ impl Row {
         let location = &definitions.locations[location.index()];
         let rank = format!("rank {}", location.rank);
         let is_gpu = location.kind == LocationKind::Gpu;
+        let is_worker = !is_gpu && !location.is_master();
         let name = match location.thread {
             thread if is_gpu => format!("GPU {}.{thread}", location.rank),
-            0 => rank.clone(),
+            _ if !is_worker => rank.clone(),
             thread => format!("thread {}.{thread}", location.rank),
         };
         let host = &definitions.hosts[definitions.processes[location.rank as usize].host];
         let parts = [&rank, &location.name, host].into_iter().filter(|part| !part.is_empty());
         let description = parts.map(|part| clip(part)).collect::<Vec<_>>().join(", ");
-        Self { name, description, is_gpu, time_by_mark, track: track.encode() }
+        Self { name, description, is_gpu, is_worker, time_by_mark, track: track.encode() }
     }
 }

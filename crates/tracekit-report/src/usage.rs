@@ -1,6 +1,8 @@
 //! The threads' useful time in equal windows of the run.
 
 use serde::Serialize;
+use tracekit_core::walker::Lifetime;
+use tracekit_replay::Replay;
 
 /// Windows should each span a few iterations, or all waiting looks like imbalance.
 const WINDOWS: usize = 100;
@@ -13,6 +15,14 @@ pub(crate) struct Span {
 }
 
 impl Span {
+    /// From the start of the run that was replayed, or else from the first event, to the end of the run.
+    pub(crate) fn of_run(lifetimes: &[Option<Lifetime>], replay: Option<&Replay>) -> Self {
+        let first_ns = lifetimes.iter().flatten().map(|lifetime| lifetime.first).min().unwrap_or(0);
+        let last_ns = lifetimes.iter().flatten().map(|lifetime| lifetime.last).max().unwrap_or(0);
+        let (start_ns, run_ns) = replay.map_or((first_ns, 0), |replay| (replay.start_ns, replay.measured_ns));
+        Self { start_ns, span_ns: last_ns.saturating_sub(start_ns).max(run_ns) }
+    }
+
     /// When a window begins, from the span's start.
     fn window_start(self, window: usize) -> u64 {
         (u128::from(self.span_ns) * window as u128 / WINDOWS as u128) as u64
@@ -49,6 +59,8 @@ impl Windows {
 pub(crate) struct Usage {
     total_ns: [u128; WINDOWS],
     greatest_ns: [u64; WINDOWS],
+    /// What the masters compute outside parallel regions. 0 in a run that has none.
+    pub(crate) serial_ns: u64,
 }
 
 #[derive(Serialize)]
@@ -61,13 +73,14 @@ pub(crate) struct OverTime {
 }
 
 impl Usage {
-    pub(crate) const NONE: Self = Self { total_ns: [0; WINDOWS], greatest_ns: [0; WINDOWS] };
+    pub(crate) const NONE: Self = Self { total_ns: [0; WINDOWS], greatest_ns: [0; WINDOWS], serial_ns: 0 };
 
-    pub(crate) fn add_thread(&mut self, thread: &Windows) {
-        self.merge(&Self { total_ns: thread.useful_ns.map(u128::from), greatest_ns: thread.useful_ns });
+    pub(crate) fn add_thread(&mut self, thread: &Windows, serial_ns: u64) {
+        self.merge(&Self { total_ns: thread.useful_ns.map(u128::from), greatest_ns: thread.useful_ns, serial_ns });
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
+        self.serial_ns = self.serial_ns.saturating_add(other.serial_ns);
         for window in 0..WINDOWS {
             self.total_ns[window] += other.total_ns[window];
             self.greatest_ns[window] = self.greatest_ns[window].max(other.greatest_ns[window]);

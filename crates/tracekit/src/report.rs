@@ -3,15 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use tracekit_core::Error;
+use tracekit_core::staging::Destination;
 use tracekit_report::Subject;
 
-use crate::{Finding, Result, Trace};
+use crate::{Finding, Network, Result, Scaling, Trace};
 
 /// How a report is written.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ReportOptions {
     force: bool,
+    scaling: Option<Scaling>,
 }
 
 impl ReportOptions {
@@ -22,7 +25,12 @@ impl ReportOptions {
 
     /// Whether to replace an existing file. The trace's own files are never replaced.
     pub fn force(self, force: bool) -> Self {
-        Self { force }
+        Self { force, ..self }
+    }
+
+    /// For [`report_scaling`], how the problem changes from run to run. By default it stays the same.
+    pub fn scaling(self, scaling: Scaling) -> Self {
+        Self { scaling: Some(scaling), ..self }
     }
 }
 
@@ -38,8 +46,8 @@ pub struct Report {
 }
 
 impl Trace {
-    /// Writes one self-contained HTML page, of less than 10 MB: the POP efficiencies, the measured and the ideal
-    /// timeline, the profile, the messages, the waits and the critical path.
+    /// Writes one self-contained HTML page, of less than 10 MB: what limits the run and why, the POP efficiencies, the
+    /// measured and the ideal timeline, and whatever else the trace has figures for.
     ///
     /// # Errors
     ///
@@ -64,14 +72,53 @@ impl Trace {
     /// As for [`Trace::report`].
     pub fn report_with(&self, path: impl AsRef<Path>, options: &ReportOptions) -> Result<Report> {
         let destination = self.destination(path.as_ref(), options.force)?;
-        let mut info = self.info()?;
-        let subject = Subject {
-            path: self.path().map(Path::to_owned),
-            format: info.format.map(|format| format.name()),
-            producer: info.properties.remove("creator"),
-        };
+        let subject = self.subject()?;
         let write = |timeline: &_| tracekit_report::write(timeline, &subject, &destination);
         let findings = self.with_timeline(tracekit_report::DETAIL, write)?;
         Ok(Report { files: vec![destination.path], findings })
     }
+
+    fn subject(&self) -> Result<Subject> {
+        let mut info = self.info()?;
+        Ok(Subject {
+            path: self.path().map(Path::to_owned),
+            format: info.format.map(|format| format.name()),
+            producer: info.properties.remove("creator"),
+        })
+    }
+}
+
+/// Writes one self-contained HTML page that compares runs of one program on different numbers of threads.
+///
+/// The traces may come in any order. Each is dropped once it has been replayed, which frees its memory.
+///
+/// # Errors
+///
+/// If there is no trace, one cannot be [replayed](Trace::replay), the file exists, or writing fails.
+///
+/// ```
+/// # let paths = ["otf2/made-ring", "otf2/eztrace-ring"].map(tracekit_testkit::testdata);
+/// # let folder = tempfile::tempdir()?;
+/// let traces = paths.iter().map(tracekit::Trace::open).collect::<tracekit::Result<Vec<_>>>()?;
+/// let options = tracekit::ReportOptions::new().scaling(tracekit::Scaling::Weak);
+/// let report = tracekit::report_scaling(traces, folder.path().join("scaling.html"), &options)?;
+/// assert!(report.files[0].is_file());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn report_scaling(
+    traces: impl IntoIterator<Item = Trace>,
+    path: impl AsRef<Path>,
+    options: &ReportOptions,
+) -> Result<Report> {
+    let mut destination = Destination { force: options.force, ..Destination::new(path.as_ref()) };
+    let mut runs = Vec::new();
+    for trace in traces {
+        destination.inputs.extend(trace.destination(path.as_ref(), options.force)?.inputs);
+        runs.push((trace.subject()?, trace.replay(&Network::ideal())?));
+    }
+    if runs.is_empty() {
+        return Err(Error::invalid("a scaling study needs at least one trace"));
+    }
+    let findings = tracekit_report::write_study(runs, options.scaling.unwrap_or(Scaling::Strong), &destination)?;
+    Ok(Report { files: vec![destination.path], findings })
 }

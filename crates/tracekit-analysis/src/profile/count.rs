@@ -74,10 +74,6 @@ pub(crate) struct Counter<'a> {
 }
 
 impl<'a> Counter<'a> {
-    pub(crate) fn new(definitions: &'a Definitions, task: &Task, by_rank: bool) -> Self {
-        Self::with_options(definitions, task, ProfileOptions::new().by_rank(by_rank))
-    }
-
     pub(super) fn with_options(definitions: &'a Definitions, task: &Task, options: ProfileOptions) -> Self {
         Self {
             definitions,

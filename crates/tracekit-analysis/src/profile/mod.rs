@@ -170,11 +170,6 @@ pub fn profile_from_statistics(statistics: &Statistics, options: &ProfileOptions
 }
 
 impl Profile {
-    /// What [`Counter`]s found. It lacks devices, which need a sweep of their own.
-    pub(crate) fn new(definitions: &Definitions, parts: Vec<Counts>, by_rank: bool, findings: Vec<Finding>) -> Self {
-        Self { findings, ..Self::from_counts(definitions, parts, ProfileOptions::new().by_rank(by_rank)) }
-    }
-
     fn from_counts(definitions: &Definitions, parts: Vec<Counts>, options: ProfileOptions) -> Self {
         let mut counts = Counts::default();
         for part in parts {

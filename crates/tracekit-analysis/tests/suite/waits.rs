@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use tracekit_analysis::WaitKind::{self, EarlyReduce, LateBroadcast, LateReceiver, LateSender, WaitAtCollective};
-use tracekit_analysis::{Survey, Waits, messages, profile, waits};
+use tracekit_analysis::{Survey, Waits, messages, waits};
 use tracekit_core::{EventKind, Result};
 use tracekit_testkit::{Script, Shape, proptest_config, tiny_context, valid_trace, with_threads};
 
@@ -195,7 +195,6 @@ proptest! {
         let timeline = script.timeline();
         let (survey, ..) = Survey::new(&timeline, |_| ())?;
         prop_assert_eq!(survey.waits(|_| (), |_, _| {})?.0, tracekit_analysis::waits_by_path(&timeline)?);
-        let (surveyed_profile, matrix) = survey.finish();
-        prop_assert_eq!((surveyed_profile, matrix.pairs), (profile(&timeline)?, messages(&timeline)?.pairs));
+        prop_assert_eq!(survey.finish().pairs, messages(&timeline)?.pairs);
     }
 }

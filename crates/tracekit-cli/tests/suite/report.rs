@@ -21,7 +21,7 @@ fn the_page_goes_to_the_current_folder_and_is_replaced_only_by_force() -> std::i
 
     report_in(folder.path(), &ring).arg("--force").assert().success().stdout("wrote traces.html\n");
     let text = fs::read_to_string(&page)?;
-    assert!(text.contains(r#""title":"made-ring/traces.otf2""#) && text.contains("Balancing compute"));
+    assert!(text.contains(r#""title":"made-ring/traces.otf2""#) && text.contains("Others wait for rank 3"));
     assert_eq!(folder.path().read_dir()?.count(), 1);
     Ok(())
 }
@@ -32,6 +32,19 @@ fn the_trace_itself_is_never_replaced() -> std::io::Result<()> {
     let (trace, text) = (folder.path().join("x.prv"), "#Paraver (01/01/2026 at 00:00):9_ns:1(1):1:1(1:1)\n");
     fs::write(&trace, text)?;
     report_in(folder.path(), &trace).args(["-o", "x.prv", "--force"]).assert().code(1);
+    assert_eq!(fs::read_to_string(trace)?, text);
+    Ok(())
+}
+
+#[test]
+fn several_traces_give_a_study_that_replaces_none_of_them() -> std::io::Result<()> {
+    let (folder, ring) = (tempfile::tempdir()?, testdata("otf2/made-ring"));
+    let (trace, text) = (folder.path().join("x.prv"), "#Paraver (01/01/2026 at 00:00):9_ns:1(1):1:1(1:1)\n");
+    fs::write(&trace, text)?;
+    report_in(folder.path(), &ring).arg(&trace).assert().success().stdout("wrote scaling.html\n");
+    assert!(fs::read_to_string(folder.path().join("scaling.html"))?.contains(r#""title":"Scaling study""#));
+
+    report_in(folder.path(), &ring).arg(&trace).args(["-o", "x.prv", "--force"]).assert().code(1);
     assert_eq!(fs::read_to_string(trace)?, text);
     Ok(())
 }

@@ -1,8 +1,7 @@
 // GPUs and threads.
 
-function devicesSection({ devices, kernels, kernel_ns, timelines }) {
+function devicesSection({ devices, kernels, kernel_ns, run_ns: runNs }) {
   if (devices.total === 0) return null;
-  const runNs = timelines.measured.span_ns;
   const hasCollectives = devices.rows.some((row) => row.collective_ns > 0);
   const overlap = (row) => (row.collective_ns > 0 ? percent(row.overlap_ns, row.collective_ns) : "");
   const use = (row) => meter(runNs, ["", 0, row.kernel_ns], ["pale", row.kernel_ns, row.busy_ns]);
@@ -58,30 +57,30 @@ function threadsChart(threads, { labels, measured }) {
   return figure("Each thread's time by activity", legend([...marks.map((mark) => MARKS[mark]), MARKS.absent]), plot.node);
 }
 
-function parallelRegionsTable(regions) {
+function parallelRegionsTable(regions, runNs) {
   return figure("Parallel regions",
     table(regions.rows, [
       ["Region", "name", regionName],
-      ["Threads", "number", (row) => count(row.threads)],
       ["Time", "number", (row) => duration(row.time_ns)],
-      ["Mean useful", "number", (row) => duration(row.mean_useful_ns)],
-      ["Most useful", "number", (row) => duration(row.most_useful_ns)],
-      ["Load balance", "number", (row) => percent(row.mean_useful_ns, row.most_useful_ns)],
-      ["Efficiency", "number", (row) => percent(row.mean_useful_ns, row.time_ns)],
-      ["Useful share", "graphic", (row) => meter(row.time_ns, ["", 0, row.mean_useful_ns])],
+      ["Of the run", "number", (row) => percent(row.time_ns, runNs)],
+      ["Efficiency", "number", (row) => percent(row.parallel)],
+      ["Load balance", "number", (row) => percent(row.load_balance)],
+      ["Busiest thread", "number", (row) => percent(row.communication)],
+      regions.rows.some((row) => row.ipc != null) && ["IPC", "number", (row) => row.ipc?.toFixed(2)],
+      ["Useful, lost", "graphic", (row) => meter(regions.rows[0].time_ns, ["loss", 0, row.time_ns], ["", 0, row.parallel * row.time_ns])],
     ]),
-    note("Time is the longest that a thread spends in the region. Load balance is the mean useful time over the most, and efficiency the mean over the time."),
+    note(`Time is the longest that a thread spends in the region. Its efficiency is the useful share of the average
+      thread: the load balance times the useful share of the busiest.`),
     omitted(regions, "parallel region", "replay --by-region"),
   );
 }
 
-function threadsSection({ timelines, parallel_regions, serial_part }) {
+function threadsSection({ timelines, parallel_regions, run_ns }) {
   const threads = timelines.measured.rows.filter((row) => !row.is_gpu);
-  const hasWorkers = threads.some((thread) => thread.name.startsWith("thread"));
+  const hasWorkers = threads.some((thread) => thread.is_worker);
   if (!hasWorkers && parallel_regions.total === 0) return null;
   return [
-    serial_part && paragraph(serial_part),
     hasWorkers && threadsChart(threads, timelines),
-    parallel_regions.total > 0 && parallelRegionsTable(parallel_regions),
+    parallel_regions.total > 0 && parallelRegionsTable(parallel_regions, run_ns),
   ];
 }

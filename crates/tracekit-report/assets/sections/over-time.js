@@ -30,29 +30,32 @@ function iterationsSection({ iterations }, timeline) {
   const { rows, total, summary } = iterations;
   const jumpTo = (index) => timeline.jumpTo(rows[index].start_ns, rows[index].end_ns);
 
-  const entries = [MARKS.computing, { colour: "#e8c547", name: "Lost" }, { colour: "#d55e00", name: "Lost, in an unusual iteration" }];
+  const hasGpus = rows[0].device_parallel != null;
+  const entries = [hasGpus ? MARKS.kernel : MARKS.computing, { colour: "#e8c547", name: "Lost" }, { colour: "#d55e00", name: "Lost, in an unusual iteration" }];
   const longest = Math.max(1, greatest(rows.map((row) => row.duration_ns)));
-  const stack = ({ duration_ns, parallel, unusual }) => {
-    const lost = 1 - parallel;
-    return [parallel, unusual ? 0 : lost, unusual ? lost : 0].map((part) => (part * duration_ns) / longest);
+  const stack = ({ duration_ns, parallel, device_parallel, unusual }) => {
+    const useful = device_parallel ?? parallel;
+    const lost = 1 - useful;
+    return [useful, unusual ? 0 : lost, unusual ? lost : 0].map((part) => (part * duration_ns) / longest);
   };
-  const xTicks = (width) => categoryTicks(rows.map((row) => row.number), width);
+  const xTicks = (width) => categoryTicks(rows.map((row) => row.index), width);
   const plot = new Plot({ description: "The iterations' durations; Enter shows one in the timeline", height: 120, xTicks, xTitle: "Iteration" });
   const columnsOfTime = stackedColumns(rows.map(stack), entries.map((entry) => entry.colour), rows.length <= 100 ? 0.2 : 0);
   plot.drawWithGrid(valueTicks(longest, duration), columnsOfTime);
   const describe = (index) => [
-    `Iteration ${rows[index].number}${rows[index].unusual ? " (unusual)" : ""}`,
+    `Iteration ${rows[index].index}${rows[index].unusual ? " (unusual)" : ""}`,
     `${duration(rows[index].duration_ns)} from ${instant(rows[index].start_ns, rows[index].duration_ns / 100)}`,
-    `Parallel efficiency ${percent(rows[index].parallel)}`,
-    `Load balance ${percent(rows[index].load_balance)}`,
+    hasGpus
+      ? `Device efficiency ${percent(rows[index].device_parallel)}`
+      : [`Parallel efficiency ${percent(rows[index].parallel)}`, `Load balance ${percent(rows[index].load_balance)}`],
   ];
   plot.readByCell({ columnCount: rows.length, describe, choose: jumpTo });
 
-  const options = rows.map((row) => `${row.number}: ${duration(row.duration_ns)}${row.unusual ? ", unusual" : ""}`);
+  const options = rows.map((row) => `${row.index}: ${duration(row.duration_ns)}${row.unusual ? ", unusual" : ""}`);
   const chosen = choice("iteration", options, options[rows.findIndex((row) => row.duration_ns === longest)]);
   const show = withAttributes(button("Show in the timeline", "Show in the timeline", () => jumpTo(chosen.selectedIndex)), { id: "show-iteration" });
   return [
-    paragraph(summary),
+    element("p", "", summary),
     element("div", "controls", element("label", "", "Iteration ", chosen), show),
     legend(rows.some((row) => row.unusual) ? entries : entries.slice(0, 2)),
     plot.node,

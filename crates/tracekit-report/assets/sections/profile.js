@@ -113,10 +113,10 @@ function callTreeSection({ call_tree, thread_ns, kernel_ns }) {
   return [tree, note(explanation), omitted(call_tree, "call path", "profile --paths")];
 }
 
-function countersSection({ counters, ipc, frequency_hz }) {
+function countersSection({ counter_names, counters, ipc, frequency_hz }) {
   const figures = present([
     ipc != null && `completes ${ipc.toFixed(2)} instructions per cycle`,
-    frequency_hz != null && `runs at ${(frequency_hz / 1e9).toFixed(2)} GHz`,
+    frequency_hz != null && `runs at ${gigahertz(frequency_hz)}`,
   ]);
   if (figures.length === 0 && counters.rows.length === 0) return null;
   const counterColumn = (name, index) => [name, "number wraps", (row) => (row.values[index] == null ? "" : large(row.values[index]))];
@@ -126,9 +126,9 @@ function countersSection({ counters, ipc, frequency_hz }) {
       table(counters.rows, [
         ["Region", "name", regionName],
         counters.rows.some((row) => row.ipc != null) && ["IPC", "number", (row) => row.ipc?.toFixed(2)],
-        ...counters.names.map(counterColumn),
+        ...counter_names.map(counterColumn),
       ]),
-      note("Counts exclude callees; k, M, G and T are powers of 1,000. `tracekit profile --json` has every region and counter."),
+      note("Counts exclude callees; k, M, G and T are powers of 1,000. `tracekit profile --counters` has every region and counter."),
     ],
   ];
 }

@@ -11,23 +11,31 @@ function conclusionsSection({ conclusions }) {
   return element("ul", "", conclusions.map(item));
 }
 
+const FACTOR_NOUNS = { global: "efficiency", parallel: "efficiency", host: "efficiency", device: "efficiency", computation: "scalability" };
+const factorName = (name) => `${capitalised(name)} ${FACTOR_NOUNS[name] ?? ""}`.trim();
+/** A host that waits for a busy GPU is no fault. */
+const isUnjudged = (name) => name === "host" || name === "offload";
+
 function efficiencySection({ factors, no_factors }) {
   if (no_factors) return paragraph(no_factors);
+  const hasGpus = factors.some(({ name }) => name === "device");
   const trees = [];
   for (const { depth, name, value } of factors) {
-    if (depth === 0) trees.push(element("div", "factors"));
-    const cells = [element("span", "", name), meter(1, ["", 0, value]), element("span", "", percent(value))];
-    const row = element("div", `factor ${depth === 0 ? "root" : ""} ${isPoor(value) ? "poor" : ""}`, cells);
+    // Where GPUs do the work their tree leads.
+    if (depth === 0) trees.unshift(element("div", "factors"));
+    const verdict = isUnjudged(name) ? "unjudged" : isPoor(value) ? "poor" : "";
+    const cells = [element("span", "", factorName(name)), meter(1, ["", 0, value]), element("span", "", percent(value))];
     cells[0].style.paddingLeft = `${0.9 * depth}em`;
-    trees.at(-1).append(row);
+    trees[0].append(element("div", `factor ${depth === 0 ? "root" : ""} ${verdict}`, cells));
   }
-  return [trees, note(`Each is the product of those indented under it. Orange is below ${wholePercent(ACCEPTABLE)}, and deserves a look.`)];
+  const hosts = hasGpus ? " Pale bars are not judged, since a host may well wait for a busy GPU." : "";
+  return [trees, note(`Each is explained by those indented under it. Orange is below ${wholePercent(ACCEPTABLE)}, and deserves a look.${hosts}`)];
 }
 
 function findingsSection({ findings }) {
-  if (findings.length === 0) return paragraph("Nothing is irregular in the trace.");
+  if (findings.length === 0) return paragraph("Nothing irregular was found.");
   const meaning = ({ message, advice, positions }) => [
-    `${message[0].toUpperCase()}${message.slice(1)}. `,
+    prose(`${capitalised(message)}. `),
     prose(advice),
     positions.length > 0 && element("p", "note", `First at ${positions.join("; ")}`),
   ];

@@ -11,29 +11,32 @@ const WAIT_MEANINGS = {
   "wait-at-fence": "ranks wait for the last to reach a fence",
   "late-post": "an origin waits for its target to open the window",
   "early-wait": "a target waits for its origins to finish",
+  "wait-for-task": "a thread waits for a task on another thread",
+  "wait-for-thread": "a thread waits for another to end",
   "wait-for-device": "the host waits for a kernel or a copy",
 };
 
 const rankShares = (ranks, whole) => ranks.map(({ rank, time_ns }) => `rank ${rank} (${percent(time_ns, whole)})`).join(", ");
 
 /** A region, over the calls that lead to it. */
-const regionInPath = ({ region, callers }) => [region, callPath(callers.length > 0 ? [...callers, region] : [])];
+const regionInPath = ({ region, path, source }) => [region, source && element("span", "source", ` ${source}`), path.length > 1 && callPath(path)];
 
-function causesSection({ causes, cause_ns, rank_count }) {
+function causesSection({ causes, all_waiting_ns, devices, rank_count }) {
   if (causes.total === 0) return null;
+  const hosts = devices.total > 0 ? " It includes that of hosts for their GPUs, which is no fault." : "";
   const costliest = causes.rows[0].cost_ns;
   return [
     paragraph("Each wait is charged to the code whose extra time began it, through any chain of waits."),
     table(causes.rows, [
       ["Cause", "name", regionInPath],
       ["Waiting caused", "number", (row) => duration(row.cost_ns)],
-      ["Share", "number", (row) => percent(row.cost_ns, cause_ns)],
+      ["Share", "number", (row) => percent(row.cost_ns, all_waiting_ns)],
       ["Direct", "number", (row) => duration(row.direct_ns)],
       ["Passed on", "number", (row) => duration(row.cost_ns - row.direct_ns)],
       ["Direct, passed on", "graphic", (row) => meter(costliest, ["", 0, row.direct_ns], ["pale", row.direct_ns, row.cost_ns])],
       rank_count > 1 && ["Mostly on", "labelled", (row) => rankShares(row.ranks, row.cost_ns)],
     ]),
-    note("Waiting is summed over all who wait, so it can exceed the run time."),
+    note(`Waiting is summed over all who wait, so it can exceed the run time.${hosts}`),
     omitted(causes, "cause", "waits --paths"),
   ];
 }

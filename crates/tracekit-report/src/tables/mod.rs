@@ -1,9 +1,13 @@
 //! The analyses' results, cut down to a size that does not depend on the trace.
 
+mod efficiency;
+mod iterations;
 mod profile;
 mod ranks;
 mod waits;
 
+pub(crate) use efficiency::{EfficiencyTables, is_parallel_region};
+pub(crate) use iterations::IterationTable;
 pub(crate) use profile::{ProfileTables, host_regions};
 pub(crate) use ranks::RankTables;
 use serde::Serialize;

@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 
 use serde::Serialize;
-use tracekit_analysis::{DeviceProfile, FileProfile, PathProfile, Profile, RegionProfile};
+use tracekit_analysis::{DeviceProfile, FileProfile, PathProfile, Profile, RegionCounters, RegionProfile};
 
 use super::Top;
 use crate::names::{Name, Names};
 use crate::text::{clip, file_name, total};
 
 const MOST_DEVICES: usize = 32;
+const MOST_COUNTERS: usize = 5;
 const MOST_CALL_PATHS: usize = 300;
 
 #[derive(Serialize)]
@@ -26,8 +27,17 @@ pub(crate) struct ProfileTables {
     sample_count: u64,
     files: Top<FileProfile>,
     call_tree: Top<TreeRow>,
-    counters: Top<u8>,
-    parallel_regions: Top<u8>,
+    counter_names: Vec<String>,
+    counters: Top<CounterRow>,
+}
+
+#[derive(Serialize)]
+struct CounterRow {
+    #[serde(flatten)]
+    name: Name,
+    ipc: Option<f64>,
+    /// In the order of the counters' names.
+    values: Vec<Option<f64>>,
 }
 
 #[derive(Serialize)]
@@ -78,18 +88,27 @@ impl ProfileTables {
             row.name = file_name(&file.name);
             row
         };
+        let counters: Vec<_> = profile.counters.iter().flat_map(|counted| &counted.names).take(MOST_COUNTERS).collect();
+        let counter_row = |region: &RegionCounters| CounterRow {
+            name: names.name(&region.name),
+            ipc: region.ipc,
+            values: counters.iter().map(|&counter| region.counts.get(counter).copied()).collect(),
+        };
         Self {
             thread_ns: profile.thread_ns,
             regions: Top::of(host_regions(profile), region_row),
             kernels: Top::of(&profile.device_regions, region_row),
             kernel_ns: total(profile.device_regions.iter().map(|region| region.exclusive_ns)),
             devices: devices(&profile.devices),
-            samples: Top::of(&profile.samples, |sample| SampleRow { name: names.name(&sample.name), count: sample.count }),
+            samples: Top::of(&profile.samples, |sample| SampleRow {
+                name: names.name(&sample.name),
+                count: sample.count,
+            }),
             sample_count: total(profile.samples.iter().map(|sample| sample.count)),
             files: Top::of(&profile.files, file_row),
             call_tree: call_tree(&profile.paths, names),
-            counters: Top::of(&[], |&row| row),
-            parallel_regions: Top::of(&[], |&row| row),
+            counter_names: counters.iter().map(|name| clip(name)).collect(),
+            counters: Top::of(profile.counters.as_ref().map_or(&[], |counted| &counted.regions), counter_row),
         }
     }
 }
@@ -133,7 +152,7 @@ fn call_tree(paths: &[PathProfile], names: &Names) -> Top<TreeRow> {
 }
 
 /// Score-P gives a library's calls its name as their file, and no line.
-pub(crate) fn source(file: Option<&str>, line: Option<u32>) -> Option<String> {
+pub(super) fn source(file: Option<&str>, line: Option<u32>) -> Option<String> {
     let line = line.filter(|&line| line > 0)?;
     Some(format!("{}:{line}", file_name(file?)))
 }

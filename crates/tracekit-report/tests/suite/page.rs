@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 use tracekit_core::staging::Destination;
 use tracekit_core::{ErrorKind, Result};
-use tracekit_report::{Subject, write};
+use tracekit_replay::{Network, Program, Replay, ReplayOptions, Scaling};
+use tracekit_report::{Subject, write, write_study};
 use tracekit_testkit::{Script, tiny_context, with_threads};
 
 fn page_of(timeline: &tracekit_core::Timeline) -> Result<String> {
@@ -20,6 +21,10 @@ fn data_of(script: &Script) -> Result<Value> {
     Ok(data_in(&page_of(&script.timeline())?))
 }
 
+fn ideal_replay(script: &Script) -> Result<Replay> {
+    Program::compile(&script.timeline(), &ReplayOptions::default())?.replay(&Network::ideal())
+}
+
 fn claims(data: &Value) -> Vec<&str> {
     data["conclusions"].as_array().expect("a list").iter().filter_map(|entry| entry["claim"].as_str()).collect()
 }
@@ -36,10 +41,65 @@ fn an_imbalanced_run_is_explained_with_its_numbers() -> Result<()> {
     let data = data_of(&imbalanced("solve"))?;
     assert_eq!((&data["factors"][0]["value"], &data["factors"][4]["value"]), (&json!(0.5), &json!(0.8)));
     assert_eq!(data["timelines"]["ideal"]["span_ns"], 800);
-    assert_eq!(claims(&data)[1], "Waiting for other ranks takes 30% of the run.");
-    assert_eq!(claims(&data)[2], "Balancing solve could save up to 300 ns (30% of the run).");
+    let headline = json!({
+        "kind": "headline",
+        "claim": "Others wait for rank 0, and its time in solve is the largest cause.",
+        "path": [],
+        "detail": "It causes 100% of all waiting. A replay with every call of solve balanced predicts a gain of 300 ns \
+                   (30% of the run).",
+    });
+    assert_eq!(data["conclusions"][0], headline);
+    assert_eq!(claims(&data)[1], ideal_replay(&imbalanced("solve"))?.verdict);
+    assert_eq!(claims(&data)[2], "Waiting for other ranks takes 30% of the run.");
     let window = |index: usize| ["mean", "greatest"].map(|field| data["over_time"][field][index].as_f64());
     assert_eq!([19, 20, 80].map(window), [[1.0, 1.0], [0.5, 1.0], [0.0, 0.0]].map(|pair| pair.map(Some)));
+    Ok(())
+}
+
+#[test]
+fn work_that_one_rank_does_alone_gets_its_path_and_the_critical_path_s_bound() -> Result<()> {
+    let mut script = Script::with_ranks(2);
+    script.thread(0, 0).enter(0, "main").call((0, 1000), "setup").collective(
+        (1000, 1000),
+        "MPI_Barrier",
+        None,
+        0,
+        None,
+    );
+    script.thread(1, 0).enter(0, "main").collective((0, 1000), "MPI_Barrier", None, 0, None);
+    for rank in 0..2 {
+        script.thread(rank, 0).leave(1000, "main");
+    }
+    let headline = &data_of(&script)?["conclusions"][0];
+    assert_eq!(headline["path"], json!(["main", "setup"]), "{headline}");
+    assert!(
+        headline["detail"].as_str().is_some_and(|text| text.contains("up to 500 ns (50% of the run)")),
+        "{headline}"
+    );
+    Ok(())
+}
+
+#[test]
+fn a_network_that_would_gain_nothing_is_not_mentioned() -> Result<()> {
+    let script = Script::with_ranks(2)
+        .rank(0, |r| r.call((0, 9999), "solve").collective((9999, 10_000), "MPI_Barrier", None, 0, None))
+        .rank(1, |r| r.call((0, 9999), "solve").collective((9999, 10_000), "MPI_Barrier", None, 0, None));
+    let data = data_of(&script)?;
+    assert!(data["conclusions"][0]["detail"] == "" && data["timelines"]["ideal"].is_null());
+    Ok(())
+}
+
+#[test]
+fn a_study_starts_from_the_smallest_run() -> Result<()> {
+    let serial = Script::with_ranks(1).rank(0, |r| r.call((0, 1500), "solve"));
+    let runs =
+        vec![(Subject::default(), ideal_replay(&imbalanced("solve"))?), (Subject::default(), ideal_replay(&serial)?)];
+    let folder = tempfile::tempdir().expect("a folder");
+    let path = folder.path().join("study.html");
+    write_study(runs, Scaling::Strong, &Destination::new(&path))?;
+    let data = data_in(&std::fs::read_to_string(path).expect("the page"));
+    assert_eq!(claims(&data)[1], "From 1 to 2 threads the speed-up is 1.50, where 2 is ideal.");
+    assert_eq!(data["factors"][0], json!({"name": "global", "depth": 0, "values": [1.0, 0.75]}));
     Ok(())
 }
 
@@ -69,6 +129,8 @@ fn a_deadlocking_replay_costs_only_the_efficiencies_and_the_ideal_timeline() -> 
         .rank(1, |r| r.recv((0, 10), 0, 0, 8).send((20, 30), 0, 0, 8));
     let data = data_of(&script)?;
     assert!(data["factors"] == json!([]) && data["timelines"]["ideal"].is_null() && data["no_factors"].is_string());
+    let reason = data["no_factors"].as_str().expect("a text");
+    assert!(reason.contains("but the replay deadlocks: rank 0"), "{reason}");
     assert_eq!((claims(&data)[1], &data["waiting_ns"]), ("The ranks' clocks disagree.", &json!(20)));
     Ok(())
 }
@@ -90,7 +152,10 @@ fn a_gpu_stream_gets_a_row_and_a_sentence_but_no_part_in_the_efficiency() -> Res
     assert!(claims(&data).contains(&"The GPU runs kernels for 40% of the run."));
     assert!(data["over_time"].is_null());
     assert_eq!(data["timelines"]["measured"]["rows"][1]["name"], "GPU 0.1");
-    assert_eq!([&data["regions"]["rows"][0]["name"], &data["kernels"]["rows"][0]["name"]], ["cuStreamSynchronize", "kernel"]);
+    assert_eq!(
+        [&data["regions"]["rows"][0]["name"], &data["kernels"]["rows"][0]["name"]],
+        ["cuStreamSynchronize", "kernel"]
+    );
     Ok(())
 }
 

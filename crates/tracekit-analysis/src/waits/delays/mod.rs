@@ -8,11 +8,10 @@ mod threads;
 pub(crate) use landmarks::Landmarks;
 pub(super) use ranks::bystanders;
 pub(super) use records::{Basis, Boundary, Delay, Group, Span, Wake};
-use tracekit_core::observer::{Observer, scan};
 use tracekit_core::relations::messages::Outcome;
 use tracekit_core::relations::{Recording, Relations, Wanted};
 use tracekit_core::spool::{NoteWriter, Notes, NotesBuilder, Sorted, Spool, Writer};
-use tracekit_core::walker::{Lifetime, Walking};
+use tracekit_core::walker::{Lifetime, Visitor, walk};
 use tracekit_core::{Definitions, Findings, LocationId, Result, Task, Timeline};
 
 /// Everything is by location. The collections of delays differ in how a delay finds its call.
@@ -33,18 +32,15 @@ pub(crate) struct Delays {
 }
 
 impl Delays {
-    /// Reads the timeline once for all that [`Delays::find`] needs, and lets another observer watch.
-    pub(crate) fn record<O: Observer>(
+    /// Reads the timeline once for all that [`Delays::find`] needs, and lets another visitor share the walk.
+    pub(crate) fn record<V: Visitor>(
         timeline: &Timeline,
-        other: impl Fn(&Task) -> O + Sync,
-    ) -> Result<(Relations, Landmarks, Vec<O::Output>)> {
+        other: impl Fn(&Task) -> V + Sync,
+    ) -> Result<(Relations, Landmarks, Vec<V::Output>)> {
         let recording = Recording::new(timeline, Wanted::ALL);
         let marking = landmarks::Recording::new(timeline);
-        let observers = |task: &Task| {
-            let visitors = (recording.recorder(task), marking.recorder(task));
-            (Walking::new(timeline.definitions(), visitors), other(task))
-        };
-        let (own, outputs): (Vec<_>, Vec<_>) = scan(timeline, "reading", |_| true, observers)?.into_iter().unzip();
+        let visitors = |task: &Task| ((recording.recorder(task), marking.recorder(task)), other(task));
+        let (own, outputs): (Vec<_>, Vec<_>) = walk(timeline, "reading", visitors)?.into_iter().unzip();
         let (recorded, marked) = own.into_iter().unzip();
         Ok((recording.finish(recorded)?, marking.finish(marked)?, outputs))
     }

@@ -65,7 +65,7 @@ fn parse_eager_limit(text: &str) -> Result<u64, String> {
     units::parse_size(&format!("{}{binary}", text.trim())).map(|bytes| bytes as u64)
 }
 
-fn scalings() -> impl TypedValueParser<Value = Scaling> {
+pub(super) fn scalings() -> impl TypedValueParser<Value = Scaling> {
     PossibleValuesParser::new(["strong", "weak"])
         .map(|name| if name == "weak" { Scaling::Weak } else { Scaling::Strong })
 }
