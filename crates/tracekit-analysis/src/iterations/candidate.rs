@@ -172,7 +172,7 @@ impl Candidate {
         let is_regular = match every {
             1 => self.wraps() || (self.evenness() > 0.5 && self.is_time_spread()),
             // Segments of many calls are even by averaging, so they must do better.
-            _ => are_identical && self.evenness() > 0.8,
+            _ => are_identical && self.evenness() > 0.8 && self.is_time_spread(),
         };
 
         let from_first_ns = run.end().saturating_sub(self.first.time) as f64;
@@ -180,7 +180,13 @@ impl Candidate {
         let span_ns = from_first_ns.min((self.latest.time - self.first.time + last_ns) as f64);
         let repeated_ns = span_ns.min(recurrence.time_in_most_of(self.count) as f64);
         let run_ns = run.end().saturating_sub(*run.start()) as f64;
-        let is_enough = repeated_ns > 0.5 * from_first_ns && repeated_ns > 0.05 * run_ns;
+        let covers_enough = |left_out_ns: f64| {
+            let repeated_ns = repeated_ns.min(span_ns - left_out_ns);
+            repeated_ns > 0.5 * (from_first_ns - left_out_ns) && repeated_ns > 0.05 * (run_ns - left_out_ns)
+        };
+        // One long call, such as the first to use a GPU, does not make the short ones after it the run's loop.
+        let outlier_ns = if self.count > 2 { self.longest_segment_ns as f64 - self.time_but_longest() } else { 0.0 };
+        let is_enough = covers_enough(0.0) && covers_enough(outlier_ns.max(0.0));
         let are_alike = are_identical || repeated_ns > 0.75 * span_ns;
         // Two calls are a loop only if they do the same.
         let repeats = are_alike || self.count > 2;

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use tracekit_analysis::{Iterations, iterations, select_iterations};
-use tracekit_core::Result;
+use tracekit_core::{EventKind, Result, Stack};
 use tracekit_testkit::{Script, Shape, proptest_config, tiny_context, valid_trace, with_threads};
 
 /// One rank makes these calls, each taking 1 ns after so much computation.
@@ -77,6 +77,33 @@ fn a_call_that_is_made_while_setting_up_and_at_the_end_marks_nothing() -> Result
     let found = iterations(&script.timeline())?;
     assert!(found.iterations.is_empty() && found.summary.contains("no iterations"), "{}", found.summary);
     assert!(select_iterations(&script.timeline(), None).is_err());
+    Ok(())
+}
+
+#[test]
+fn one_long_call_does_not_make_a_short_loop_the_runs() -> Result<()> {
+    let mut script = Script::with_ranks(1).rank(0, |r| r.call((0, 9000), "copy"));
+    for begin in (9000..9100).step_by(10) {
+        script.thread(0, 0).call((begin, begin + 10), "copy");
+    }
+    script.thread(0, 0).call((9100, 12_000), "solve");
+    assert_eq!(iterations(&script.timeline())?.count, 0);
+    Ok(())
+}
+
+/// Only the last call of each step has callers of its own, and the step's computation precedes it.
+#[test]
+fn without_a_region_of_its_own_an_iteration_begins_early_in_its_loop() -> Result<()> {
+    let mut script = Script::with_ranks(1);
+    for begin in (0..600).step_by(100) {
+        for (time, name) in (begin..).zip(["MPI_Isend", "MPI_Isend", "MPI_Wait", "MPI_Wait"]) {
+            script.thread(0, 0).call((time, time + 1), name);
+        }
+        let callers = EventKind::Callers(Stack(&[0]));
+        script.thread(0, 0).event(begin + 99, callers).call((begin + 99, begin + 100), "MPI_Wait");
+    }
+    let found = iterations(&script.timeline())?;
+    assert_eq!((found.count, found.iterations[0].start_ns, found.iterations[5].end_ns), (6, 1, 600));
     Ok(())
 }
 
