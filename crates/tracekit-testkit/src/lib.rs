@@ -2,6 +2,7 @@
 
 mod facts;
 mod generate;
+mod same_run;
 mod script;
 
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 pub use facts::{Call, CollectiveFact, Facts, LinkFact, MessageFact, links};
 pub use generate::{Shape, valid_trace};
 use proptest::test_runner::{Config, RngSeed};
+pub use same_run::{activity_times, assert_same_run, event_counts};
 pub use script::{Script, Thread};
 use tracekit_core::{Context, Progress};
 

@@ -13,6 +13,8 @@ pub const START_NS: &str = "TRACEKIT::START_NS";
 pub const EXCLUDES_STARTUP: &str = "TRACEKIT::EXCLUDES_STARTUP";
 /// The property of a process that a selection left out.
 pub const UNSELECTED: &str = "TRACEKIT::UNSELECTED";
+/// The property of a GPU stream that says which of its process's devices it runs on.
+pub const DEVICE: &str = "TRACEKIT::DEVICE";
 /// The description of a region that only other tools need.
 pub const INVENTED: &str = "tracekit invented";
 

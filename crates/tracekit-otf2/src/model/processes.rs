@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracekit_core::{Definitions, Findings, LocationKind, Result, limits};
 
-use super::extension::UNSELECTED;
+use super::extension::{DEVICE, UNSELECTED};
 use super::lanes::{Lane, StreamPlan};
 use crate::read::Catalog;
 use crate::record::UNDEFINED;
@@ -78,7 +78,20 @@ pub fn add(
         definitions.processes[rank as usize].selected = !unselected.contains(&process.group);
         lanes.resize(definitions.locations.len(), None);
     }
+    set_devices(catalog, &lanes, definitions);
     Ok(Processes { lanes, mpi_ranks })
+}
+
+/// Where no property says otherwise, a stream's name has told its device.
+fn set_devices(catalog: &Catalog, lanes: &[Option<Lane>], definitions: &mut Definitions) {
+    let properties = catalog.location_properties.iter().filter(|property| catalog.string(property.name) == DEVICE);
+    let devices: FxHashMap<u64, u32> =
+        properties.filter_map(|property| Some((property.location, property.value?.bits as u32))).collect();
+    for (location, lane) in definitions.locations.iter_mut().zip(lanes) {
+        if let (Some(device), Some(lane)) = (&mut location.device, lane) {
+            *device = devices.get(&lane.location).copied().unwrap_or(*device);
+        }
+    }
 }
 
 fn mpi_processes<'a>(catalog: &'a Catalog, findings: &mut Findings) -> Result<Vec<Process<'a>>> {

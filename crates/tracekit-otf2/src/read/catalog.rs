@@ -56,6 +56,7 @@ pub struct Catalog {
     pub io_handles: BTreeMap<u32, IoHandle>,
     /// The name of each property of a location group, with the group.
     pub group_properties: Vec<(u32, u32)>,
+    pub location_properties: Vec<LocationProperty>,
     pub has_sampling: bool,
     allowance: Cell<u64>,
 }
@@ -131,6 +132,10 @@ impl Catalog {
             D::IoHandle(handle) => insert(&mut self.io_handles, handle.id, handle),
             D::LocationGroupProperty(property) => {
                 self.group_properties.push((property.name, property.location_group));
+                Ok(false)
+            }
+            D::LocationProperty(property) => {
+                self.location_properties.push(property);
                 Ok(false)
             }
             D::InterruptGenerator(_) => {

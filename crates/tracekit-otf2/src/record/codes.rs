@@ -61,6 +61,13 @@ pub mod paradigm {
     pub const OPENMP_TARGET: u8 = 25;
 }
 
+pub mod paradigm_class {
+    pub const PROCESS: u8 = 0;
+    pub const FORK_JOIN: u8 = 1;
+    pub const CREATE_WAIT: u8 = 2;
+    pub const ACCELERATOR: u8 = 3;
+}
+
 pub mod role {
     pub const FUNCTION: u8 = 1;
     pub const WRAPPER: u8 = 2;

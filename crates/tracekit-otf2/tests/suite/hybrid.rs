@@ -1,16 +1,13 @@
 //! Threads, GPUs, one-sided calls, files and stacks: what is read of them, and that writing keeps it.
 
-use std::collections::BTreeMap;
-
 use proptest::prelude::*;
-use tracekit_core::walker::CallStack;
 use tracekit_core::{
-    Activity, Attribute, AttributeValue, Code, CopyDirection, Definitions, DeviceEvent, EventKind, FileAccess,
-    FileOperation, LocationId, OneSidedEvent, Paradigm, RegionRole, Stack, ThreadEvent, Timeline, Value,
+    Attribute, AttributeValue, Code, CopyDirection, DeviceEvent, EventKind, FileAccess, FileOperation, Paradigm,
+    RegionRole, ThreadEvent, Timeline, Value,
 };
-use tracekit_testkit::{Facts, Script, Shape, links, proptest_config, valid_trace};
+use tracekit_testkit::{Facts, Script, Shape, assert_same_run, event_counts, proptest_config, valid_trace};
 
-use crate::{facts, picked_events, picked_everywhere, read_case, trip};
+use crate::{picked_events, read_case, trip};
 
 const HYBRID_CASES: [&str; 16] = [
     "otf2/scorep-callpaths",
@@ -30,88 +27,6 @@ const HYBRID_CASES: [&str; 16] = [
     "small/posix-write",
     "small/task-switch",
 ];
-
-/// The name of an enum's variant, from its debug form.
-fn variant(value: impl std::fmt::Debug) -> String {
-    format!("{value:?}").split(['(', ' ']).next().unwrap().to_owned()
-}
-
-fn stack_text(model: &Definitions, stack: Stack<'_>) -> String {
-    let entries = stack.iter().map(|entry| {
-        (&model.regions[entry.function.index()].name, entry.source.map(|source| &model.sources[source.index()]))
-    });
-    format!("{:?}", entries.collect::<Vec<_>>())
-}
-
-/// An event that [`Facts`] do not cover, without the ids that a writer may choose. [`links`] show that those pair up.
-fn detail(model: &Definitions, kind: EventKind<'_>) -> Option<String> {
-    let text = |id: tracekit_core::TextId| &model.texts[id.index()];
-    Some(match kind {
-        EventKind::Thread(event) => variant(event),
-        EventKind::File(FileAccess { operation, file, bytes, offset, request, .. }) => {
-            format!("{operation:?} {:?} {bytes} {offset:?} {request:?}", file.map(text))
-        }
-        EventKind::Callers(stack) => format!("Callers {}", stack_text(model, stack)),
-        EventKind::StackSample(stack) => format!("Sample {}", stack_text(model, stack)),
-        EventKind::Attribute(Attribute { name, value: AttributeValue::Text(value) }) => {
-            format!("{} = {}", text(name), text(value))
-        }
-        EventKind::Attribute(Attribute { name, value }) => format!("{} = {value:?}", text(name)),
-        EventKind::Device(_)
-        | EventKind::OneSided(_)
-        | EventKind::FlowBegin(_)
-        | EventKind::FlowEnd(_)
-        | EventKind::Flush(_)
-        | EventKind::Tracing(_) => format!("{kind:?}"),
-        _ => return None,
-    })
-}
-
-/// How often each detail occurs on a location.
-fn details(timeline: &Timeline, location: u32) -> BTreeMap<String, usize> {
-    let mut counts = BTreeMap::new();
-    for detail in picked_events(timeline, location, |_, kind| detail(timeline.definitions(), kind)) {
-        *counts.entry(detail).or_default() += 1;
-    }
-    counts
-}
-
-/// The time in each activity, from the location's first event to its last.
-fn activities(timeline: &Timeline, location: u32) -> BTreeMap<Activity, u64> {
-    let mut stack = CallStack::new(timeline.definitions(), LocationId(location));
-    let (mut times, mut latest) = (BTreeMap::new(), None);
-    let scanned = timeline.scan(LocationId(location), |batch| {
-        for event in batch.iter() {
-            let since = latest.replace(event.time).unwrap_or(event.time);
-            if since < event.time {
-                *times.entry(stack.activity()).or_default() += event.time - since;
-            }
-            stack.observe(&event);
-        }
-        Ok(())
-    });
-    scanned.map(|()| times).unwrap()
-}
-
-#[track_caller]
-pub fn assert_same_run(back: &Timeline, original: &Timeline, case: &str) {
-    let meanings = |timeline: &Timeline| -> Vec<_> {
-        timeline
-            .definitions()
-            .regions
-            .iter()
-            .map(|region| (region.name.clone(), region.role, region.paradigm))
-            .collect()
-    };
-    assert_eq!(meanings(back), meanings(original), "{case}");
-    assert_eq!(back.definitions().locations, original.definitions().locations, "{case}");
-    for location in 0..original.definitions().locations.len() as u32 {
-        assert_eq!(details(back, location), details(original, location), "{case}, location {location}");
-        assert_eq!(activities(back, location), activities(original, location), "{case}, location {location}");
-    }
-    assert_eq!(facts(back), facts(original), "{case}");
-    assert_eq!(links(back), links(original), "{case}");
-}
 
 #[test]
 fn recorded_runs_come_back_whole() {
@@ -156,12 +71,8 @@ fn score_ps_records_become_events() {
         ("sampled", "StackSample", 207),
     ];
     for (case, name, count) in expected {
-        let names = picked_everywhere(&read_case(&format!("otf2/scorep-{case}")), |_, kind| match kind {
-            EventKind::Thread(event) => Some(variant(event)),
-            EventKind::OneSided(OneSidedEvent::Transfer(transfer)) => Some(variant(transfer.operation)),
-            other => Some(variant(other)),
-        });
-        assert_eq!(names.iter().filter(|found| *found == name).count(), count, "{name} in {case}");
+        let counts = event_counts(&read_case(&format!("otf2/scorep-{case}")));
+        assert_eq!(counts.get(name), Some(&count), "{name} in {case}");
     }
 }
 
@@ -220,6 +131,7 @@ fn score_ps_collective_sizes_become_those_of_the_buffers_and_are_written_as_they
 fn what_otf2_has_no_record_for_survives() {
     let mut script = Script::with_streams(&[2], 1);
     let model = &mut script.definitions;
+    model.locations[2].device = Some(3);
     for (name, role, paradigm) in [
         ("step", RegionRole::Annotation, Paradigm::User),
         ("outlined", RegionRole::Task, Paradigm::Tasks),

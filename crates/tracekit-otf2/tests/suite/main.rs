@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use tracekit_core::staging::Destination;
 use tracekit_core::{Context, Detail, EventKind, Findings, Input, LocationId, Timeline};
 use tracekit_otf2::Reader;
-use tracekit_testkit::{Facts, testdata};
+use tracekit_testkit::testdata;
 
 fn read(anchor: &Path) -> Timeline {
     Reader::open(anchor, &Context::default()).unwrap().timeline(Detail::EVERYTHING).unwrap()
@@ -36,17 +36,6 @@ fn trip(timeline: &Timeline) -> Trip {
     let anchor = folder.path().join("x.otf2");
     let written = tracekit_otf2::write(timeline, &Destination::new(&anchor)).unwrap().findings;
     Trip { back: read(&anchor), written, anchor, _folder: folder }
-}
-
-/// Score-P's sizes do not say whether the root of a broadcast or a reduction counts its own block twice.
-fn facts(timeline: &Timeline) -> Facts {
-    let mut facts = Facts::of(timeline);
-    for instance in facts.collectives.iter_mut().filter(|instance| matches!(instance.operation, "bcast" | "reduce")) {
-        for (_, _, _, sent, received) in instance.members.iter_mut().filter(|member| Some(member.0) == instance.root) {
-            (*sent, *received) = (u64::max(*sent, *received), 0);
-        }
-    }
-    facts
 }
 
 /// What `pick` takes from a location's events.

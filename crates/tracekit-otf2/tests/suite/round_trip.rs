@@ -10,9 +10,9 @@ use tracekit_core::{
     Value, ValueType,
 };
 use tracekit_otf2::Reader;
-use tracekit_testkit::{Facts, Script, Shape, proptest_config, valid_trace, with_threads};
+use tracekit_testkit::{Facts, Script, Shape, assert_same_run, proptest_config, valid_trace, with_threads};
 
-use crate::{facts, picked_events, read, trip};
+use crate::{picked_events, read, trip};
 
 proptest! {
     #![proptest_config(proptest_config(48))]
@@ -20,7 +20,7 @@ proptest! {
     #[test]
     fn valid_traces_come_back_whole_and_without_findings(script in valid_trace(Shape::default())) {
         let trip = trip(&script.timeline());
-        prop_assert_eq!(facts(&trip.back), facts(&script.timeline()));
+        assert_same_run(&trip.back, &script.timeline(), "generated");
         let (back, model) = (trip.back.definitions(), &script.definitions);
         prop_assert_eq!((&back.hosts, &back.processes, &back.locations), (&model.hosts, &model.processes, &model.locations));
         prop_assert_eq!((&back.communicators, &back.metrics, back.end_ns), (&model.communicators, &model.metrics, model.end_ns));
@@ -181,4 +181,16 @@ fn labels_that_many_metrics_share_are_written_once() {
     assert_eq!(trip.back.definitions().metrics, script.definitions.metrics);
     // One list of the labels takes 38 kB.
     assert!(trip.anchor.with_extension("def").metadata().unwrap().len() < 50_000);
+}
+
+#[test]
+fn regions_have_the_names_and_files_that_scalasca_goes_by() {
+    let mut script = Script::with_ranks(1);
+    script.thread(0, 0).collective((1, 9), "mpi_barrier_", None, 0, None).call((9, 10), "OpenMP_Barrier");
+    let trip = trip(&script.timeline());
+    let definitions = String::from_utf8_lossy(&fs::read(trip.anchor.with_extension("def")).unwrap()).into_owned();
+    for text in ["MPI_barrier\0", "MPI\0", "!$omp barrier @OpenMP_Barrier\0", "program\0", "TRACE BUFFER FLUSH\0"] {
+        assert!(definitions.contains(text), "{text}");
+    }
+    assert_eq!(trip.back.definitions().regions.len(), 2);
 }

@@ -3,9 +3,8 @@
 use proptest::prelude::*;
 use tracekit_core::select::{Selection, without_startup};
 use tracekit_core::{Detail, Timeline};
-use tracekit_testkit::{Shape, proptest_config, valid_trace};
+use tracekit_testkit::{Shape, assert_same_run, proptest_config, valid_trace};
 
-use crate::hybrid::assert_same_run;
 use crate::{read_case, trip};
 
 #[track_caller]

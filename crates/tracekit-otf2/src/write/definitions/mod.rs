@@ -48,6 +48,7 @@ pub fn write(file: ChunkWriter, model: &Definitions, totals: &Totals<'_>, findin
     for text in ["", regions::program_name(model)].into_iter().chain(model.texts.iter().map(String::as_str)) {
         writer.new_string(text.into())?;
     }
+    writer.paradigms()?;
     writer.system(totals.events)?;
     writer.regions()?;
     writer.communicators(totals.has_everyone)?;

@@ -1,10 +1,11 @@
 //! Regions, with the roles, paradigms and source files that Score-P would give them.
 
+use rustc_hash::FxHashSet;
 use tracekit_core::{CollectiveOp, Definitions, MpiCall, NativeRole, Paradigm, Region, RegionRole, Result};
 
 use super::{EMPTY_STRING, Writer};
 use crate::model::{extension, roles};
-use crate::record::codes::{paradigm, role};
+use crate::record::codes::{paradigm, paradigm_class, role};
 use crate::record::definitions as records;
 
 /// The regions that Scalasca looks up by name and role, although no event enters them.
@@ -15,6 +16,17 @@ const EXPECTED: [(&str, u8); 4] = [
     ("THREADS", paradigm::PTHREAD),
 ];
 
+/// The paradigms that Score-P defines, with their names and classes.
+const DEFINED_PARADIGMS: [(u8, &str, u8); 7] = [
+    (paradigm::MPI, "MPI", paradigm_class::PROCESS),
+    (paradigm::OPENMP, "OpenMP", paradigm_class::FORK_JOIN),
+    (paradigm::PTHREAD, "Pthread", paradigm_class::CREATE_WAIT),
+    (paradigm::CUDA, "CUDA", paradigm_class::ACCELERATOR),
+    (paradigm::HIP, "HIP", paradigm_class::ACCELERATOR),
+    (paradigm::OPENCL, "OpenCL", paradigm_class::ACCELERATOR),
+    (paradigm::OPENACC, "OpenACC", paradigm_class::ACCELERATOR),
+];
+
 /// What ProgramBegin names. A region must have the same name, which readers compare without any folder.
 pub fn program_name(model: &Definitions) -> &str {
     let is_program = |region: &&Region| region.role == RegionRole::Program && !region.name.contains('/');
@@ -22,6 +34,15 @@ pub fn program_name(model: &Definitions) -> &str {
 }
 
 impl<'a> Writer<'a> {
+    pub fn paradigms(&mut self) -> Result<()> {
+        let in_use: FxHashSet<u8> = self.model.regions.iter().map(|region| classify(region).1).collect();
+        for (paradigm, name, paradigm_class) in DEFINED_PARADIGMS.into_iter().filter(|row| in_use.contains(&row.0)) {
+            let name = self.string(name)?;
+            self.define(&records::Paradigm { paradigm, name, paradigm_class })?;
+        }
+        Ok(())
+    }
+
     pub fn regions(&mut self) -> Result<()> {
         let model = self.model;
         for (id, region) in (0..).zip(&model.regions) {
@@ -50,17 +71,32 @@ impl<'a> Writer<'a> {
             (_, paradigm::MPI) if region.mpi().is_some() => ("MPI", 0),
             (Some((file, line)), _) => (file.as_str(), *line),
             (None, paradigm::OPENMP) if role == role::WRAPPER => ("OMP", 0),
-            (None, paradigm::PTHREAD) if role != role::ARTIFICIAL => ("PTHREAD", 0),
+            (None, paradigm::PTHREAD) if region.name.starts_with("pthread_") => ("PTHREAD", 0),
             (None, _) => ("", 0),
         };
         record.source_file = self.string(file)?;
         record.begin_line_number = line;
-        // It tells a parallel construct by its canonical name, and an outlined function has another.
-        if role == role::PARALLEL && !region.name.starts_with("!$omp parallel") {
-            record.canonical_name = Some(self.string(format!("!$omp parallel @{}", region.name))?);
+        if let Some(name) = canonical_name(region) {
+            record.canonical_name = Some(self.string(name)?);
         }
         self.define(&record)
     }
+}
+
+/// Score-P's name, where the region has another. Scalasca goes by it.
+fn canonical_name(region: &Region) -> Option<String> {
+    let construct = match (region.role, region.paradigm) {
+        (RegionRole::Mpi(_), _) => {
+            let name = format!("MPI_{}", MpiCall::stem(&region.name)?);
+            return (!name.eq_ignore_ascii_case(&region.name)).then_some(name);
+        }
+        (RegionRole::Parallel, _) => "!$omp parallel",
+        (RegionRole::Barrier, Paradigm::OpenMp) => "!$omp barrier",
+        (RegionRole::ImplicitBarrier, Paradigm::OpenMp) => "!$omp implicit barrier",
+        _ => return None,
+    };
+    let without_place = region.name.split(" @").next();
+    (without_place != Some(construct)).then(|| format!("{construct} @{}", region.name))
 }
 
 fn bare_region(id: u32, name: u32, role: u8, paradigm: u8) -> records::Region {

@@ -58,6 +58,11 @@ impl<'a> Writer<'a> {
                 _ => location_type::CPU_THREAD,
             };
             self.define(&Location { id, name, location_type, number_of_events, location_group: location.rank })?;
+            if let Some(device) = location.device {
+                let name = self.string(extension::DEVICE)?;
+                let value = Some(Typed { value_type: value_type::UINT32, bits: device.into() });
+                self.define(&LocationProperty { location: id, name, string_value: UNDEFINED, value })?;
+            }
         }
         Ok(())
     }
@@ -86,11 +91,16 @@ impl<'a> Writer<'a> {
             Some(&id) => Ok(id),
             None => writer.group_of_ranks(ranks).inspect(|&id| _ = groups.insert(ranks, id)),
         };
+        // libotf2 allows a paradigm one such group.
+        let mut alone = None;
         for (id, communicator) in (0..).zip(&model.communicators) {
             let name = self.string(&communicator.name)?;
             let group = match &communicator.members {
                 Members::Ranks(ranks) => group_of(self, ranks)?,
-                Members::EachAlone => self.group(group::COMM_SELF, paradigm::MPI, Vec::new())?,
+                Members::EachAlone => match alone {
+                    Some(group) => group,
+                    None => *alone.insert(self.group(group::COMM_SELF, paradigm::MPI, Vec::new())?),
+                },
                 Members::Inter(first, second) => {
                     let (group_a, group_b) = (group_of(self, first)?, group_of(self, second)?);
                     self.define(&InterComm { id, name, group_a, group_b, common_communicator: UNDEFINED, flags: 0 })?;
