@@ -26,11 +26,12 @@ impl<'a> Raw<'a> {
         self.0.is_empty()
     }
 
-    /// Without the quotes of a string, since producers write the same number with and without them.
+    /// Without quotes or a final `.0`, since producers and scripts write the same number with and without them.
     #[inline]
     pub(crate) fn bare(self) -> &'a [u8] {
         match self.0 {
             [b'"', inside @ .., b'"'] => inside,
+            [whole @ .., b'.', b'0'] => whole,
             other => other,
         }
     }
@@ -134,6 +135,11 @@ mod tests {
         for (text, nanoseconds) in expected {
             assert_eq!(Raw(text.as_bytes()).nanoseconds(), nanoseconds, "{text}");
         }
+    }
+
+    #[test]
+    fn a_whole_number_may_have_quotes_or_a_point() {
+        assert_eq!(["7", "\"7\"", "7.0"].map(|text| Raw(text.as_bytes()).number()), [Some(7_u32); 3]);
     }
 
     #[test]

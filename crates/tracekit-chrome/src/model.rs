@@ -5,7 +5,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use tracekit_core::spool::{Spool, Writer};
 use tracekit_core::{Code, Context, CopyDirection, Error, Place, Position, Result};
-use tracekit_spans::{Fact, Placement, Point, Process, Recorder, Span, TrackKind};
+use tracekit_spans::{Fact, Placement, Point, Process, Recorder, Span, StreamWait, TrackKind};
 
 use crate::document::{self, Visitor};
 use crate::json::Raw;
@@ -239,12 +239,27 @@ impl<'a, 'b> Decoder<'a, 'b> {
             b"Stream Sync" => record.arguments.get("stream"),
             b"Event Sync" => record.arguments.get("wait_on_stream"),
             b"Context Sync" => return Ok(()),
-            _ => return self.drop("waits of one stream for another"),
+            b"Stream Wait Event" => return self.stream_wait(record),
+            _ => return self.drop("synchronisation of an unknown kind"),
         };
         let (Some(_), Some(correlation)) = (stream.number::<u32>(), record.correlation.number()) else { return Ok(()) };
         let time = self.time(record)?;
         let track = self.tracks.find(record.process, stream, TrackKind::Stream, self.recorder)?;
         self.recorder.point(track, time, Point::Awaited(correlation))
+    }
+
+    fn stream_wait(&mut self, record: &Record<'_>) -> Result<()> {
+        let source = record.arguments.get("wait_on_stream");
+        let recorded = record.arguments.get("wait_on_cuda_event_record_corr_id").number();
+        let (Some(_), Some(recorded), Some(correlation)) =
+            (source.number::<u32>(), recorded, record.correlation.number())
+        else {
+            return self.drop("waits of a stream for an unknown event");
+        };
+        let time = self.time(record)?;
+        let source = self.tracks.find(record.process, source, TrackKind::Stream, self.recorder)?;
+        let track = self.tracks.of(record, TrackKind::Stream, self.recorder)?;
+        self.recorder.point(track, time, Point::StreamWait(StreamWait { correlation, source, recorded }))
     }
 
     fn half(&mut self, record: &Record<'_>, role: Role) -> Result<()> {

@@ -54,7 +54,8 @@ impl Tracks {
             return Ok(track);
         }
         limits::check("bytes in a name", self.key.len() as u64, limits::NAME_BYTES)?;
-        let track = recorder.add_track(Track { process: 0, name: String::new(), kind, order: (0, 0) })?;
+        let track =
+            recorder.add_track(Track { process: 0, name: String::new(), kind, order: (0, 0), is_main: false })?;
         self.identities.push(Identity { pid: pid.text(), tid: tid.text(), spans: 0, totals: 0 });
         self.ids.insert(self.key.clone(), track);
         Ok(track)
@@ -126,18 +127,16 @@ impl Tracks {
             TrackKind::Counters => "Counters".to_owned(),
             _ => given.cloned().unwrap_or_else(|| format!("Thread {tid}").trim_end().to_owned()),
         };
-        track.order = match track.kind {
-            TrackKind::Stream => (numeric(pid), numeric(tid)),
-            // On Linux, a process has the id of its first thread.
-            _ => (i64::from(pid != tid), numeric(tid)),
-        };
+        track.order = (numeric(pid), numeric(tid));
+        // On Linux, a process has the id of its first thread.
+        track.is_main = pid == tid;
     }
 
     /// rocprof has a `pid` for each API, one for copies, and one for each GPU.
     fn describe_as_rocprof(&self, identity: &Identity, track: &mut Track) {
         let title = self.process_name(&identity.pid).unwrap_or_default();
         let device = title.strip_prefix("GPU").and_then(|number| number.trim().parse::<u32>().ok());
-        track.order = (numeric(&identity.pid), numeric(&identity.tid));
+        track.is_main = false;
         if let Some(device) = device {
             track.kind = TrackKind::Stream;
             track.name = format!("HIP[{device}:{}]", identity.tid);

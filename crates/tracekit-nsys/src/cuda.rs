@@ -1,8 +1,10 @@
 //! CUDA's calls, the work on its streams, and what waits for them.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 use tracekit_core::{CopyDirection, Findings, Result};
-use tracekit_spans::{Communication, Fact, Point, Span, nccl};
+use tracekit_spans::{Communication, Fact, Point, Span, StreamWait, nccl};
 
 use crate::database::{Cell, Database};
 use crate::model::Decoder;
@@ -27,8 +29,8 @@ const HOST_WAITS_FOR_EVENT: i64 = 1;
 const STREAM_WAITS_FOR_EVENT: i64 = 2;
 const HOST_WAITS_FOR_STREAM: i64 = 3;
 
-/// Past this many CUDA events, a wait for a further one counts as a wait for every stream.
-const MOST_EVENTS: usize = 1 << 20;
+/// In a file that records CUDA events more often, waits are not told the streams of their events.
+const MOST_RECORDINGS: usize = 1 << 20;
 
 pub(crate) fn read(database: &Database<'_>, decoder: &mut Decoder<'_, '_>, damage: &mut Findings) -> Result<()> {
     for table in [CUDNN_CALLS, CUBLAS_CALLS, CALLS] {
@@ -131,43 +133,50 @@ fn stream_of(process: Cell<'_>, device: Cell<'_>, stream: Cell<'_>) -> Result<St
     Ok(Stream { process: Pid::of(process.required()?), device: device.required()?, id: stream.required()? })
 }
 
-/// Tells each host call that waits for one stream which it is. The others wait for all.
+/// Tells each stream, and each host call that waits for one stream, which it waits for. Other calls wait for all.
 fn read_waits(database: &Database<'_>, decoder: &mut Decoder<'_, '_>, damage: &mut Findings) -> Result<()> {
-    let streams_of_events = read_events(database, damage)?;
+    let recordings = read_recordings(database, decoder, damage)?;
     let columns = ["start", "globalPid", "deviceId", "streamId", "correlationId", "syncType", "eventId"];
     database.for_each(WAITS, columns, damage, |[start, process, device, stream, correlation, kind, event]| {
-        let Ok(named) = stream_of(process, device, stream) else { return Ok(()) };
-        let awaited = match kind.integer() {
-            Some(HOST_WAITS_FOR_STREAM) => Some(named),
-            Some(HOST_WAITS_FOR_EVENT) => streams_of_events.get(&(named.process, event.integer())).copied().flatten(),
-            Some(STREAM_WAITS_FOR_EVENT) => {
-                decoder.recorder.count_dropped("waits of one stream for another", 1);
-                None
-            }
-            _ => None,
+        let (Ok(stream), Some(correlation)) = (stream_of(process, device, stream), correlation.number()) else {
+            return Ok(());
         };
-        match awaited.and_then(|stream| decoder.tracks.find_stream(stream)).zip(correlation.number()) {
-            Some((track, correlation)) => decoder.recorder.point(track, start.required()?, Point::Awaited(correlation)),
-            None => Ok(()),
-        }
+        let own = decoder.tracks.find_stream(stream);
+        let earlier = (stream.process, event.integer(), 0)..(stream.process, event.integer(), correlation);
+        let recording = recordings.range(earlier).next_back().map(|(&(_, _, recorded), &source)| (recorded, source));
+        let (track, point) = match (kind.integer(), own, recording) {
+            (Some(HOST_WAITS_FOR_STREAM), Some(own), _) => (own, Point::Awaited(correlation)),
+            (Some(HOST_WAITS_FOR_EVENT), _, Some((_, source))) => (source, Point::Awaited(correlation)),
+            (Some(STREAM_WAITS_FOR_EVENT), Some(own), Some((recorded, source))) => {
+                (own, Point::StreamWait(StreamWait { correlation, source, recorded }))
+            }
+            (Some(STREAM_WAITS_FOR_EVENT), ..) => {
+                decoder.recorder.count_dropped("waits of a stream for an unknown event", 1);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        decoder.recorder.point(track, start.required()?, point)
     })
 }
 
-/// By process and id, the stream of each CUDA event; `None` for one that is recorded on several.
-type StreamsOfEvents = FxHashMap<(Pid, Option<i64>), Option<Stream>>;
+/// The track on which an event was recorded, by its process, its id and the correlation of the recording.
+type Recordings = BTreeMap<(Pid, Option<i64>, u64), u32>;
 
-fn read_events(database: &Database<'_>, damage: &mut Findings) -> Result<StreamsOfEvents> {
-    let mut streams = StreamsOfEvents::default();
-    let columns = ["globalPid", "deviceId", "streamId", "eventId"];
-    database.for_each(EVENTS, columns, damage, |[process, device, stream, event]| {
-        let Ok(stream) = stream_of(process, device, stream) else { return Ok(()) };
-        let key = (stream.process, event.integer());
-        if let Some(known) = streams.get_mut(&key) {
-            *known = known.filter(|&known| known == stream);
-        } else if streams.len() < MOST_EVENTS {
-            streams.insert(key, Some(stream));
+fn read_recordings(database: &Database<'_>, decoder: &Decoder<'_, '_>, damage: &mut Findings) -> Result<Recordings> {
+    let mut recordings = Recordings::new();
+    let mut is_whole = true;
+    let columns = ["globalPid", "deviceId", "streamId", "eventId", "correlationId"];
+    database.for_each(EVENTS, columns, damage, |[process, device, stream, event, correlation]| {
+        is_whole &= recordings.len() < MOST_RECORDINGS;
+        if let (Ok(stream), Some(correlation)) = (stream_of(process, device, stream), correlation.number())
+            && let Some(track) = decoder.tracks.find_stream(stream)
+            && is_whole
+        {
+            recordings.insert((stream.process, event.integer(), correlation), track);
         }
         Ok(())
     })?;
-    Ok(streams)
+    // With some missing, a wait would be given an earlier recording of its event.
+    Ok(if is_whole { recordings } else { Recordings::new() })
 }

@@ -51,11 +51,14 @@ impl Tracks {
         }
         let pid = Pid::of(global_tid);
         let tid = global_tid & ID_MASK;
-        // On Linux, a process has the id of its first thread.
-        let order = (i64::from(tid != pid.0 & ID_MASK), tid);
-        let process = self.process(pid);
-        let track =
-            recorder.add_track(Track { process, name: format!("Thread {tid}"), kind: TrackKind::Thread, order })?;
+        let track = recorder.add_track(Track {
+            process: self.process(pid),
+            name: format!("Thread {tid}"),
+            kind: TrackKind::Thread,
+            order: (0, tid),
+            // On Linux, a process has the id of its first thread.
+            is_main: tid == pid.0 & ID_MASK,
+        })?;
         self.threads.insert(global_tid, track);
         Ok(track)
     }
@@ -69,6 +72,7 @@ impl Tracks {
             name: format!("CUDA[{}:{}]", stream.device, stream.id),
             kind: TrackKind::Stream,
             order: (stream.device, stream.id),
+            is_main: false,
         })?;
         self.streams.insert(stream, track);
         Ok(track)

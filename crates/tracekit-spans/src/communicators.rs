@@ -25,6 +25,11 @@ impl Joined {
         (self.members.len() as u64).max(self.declared_size.into()).max(1)
     }
 
+    /// In a communicator of two, the only rank that a message can go to or come from.
+    pub(crate) fn other_of_two(&self, rank: u32) -> Option<u32> {
+        (self.declared_size == 2).then(|| self.members.values().copied().find(|&other| other != rank))?
+    }
+
     fn add(&mut self, group: &Group, rank: u32, ranks: &Ranks) {
         self.declared_size = self.declared_size.max(group.size.unwrap_or(0));
         match &group.membership {

@@ -12,6 +12,7 @@ use crate::item::{Content, Fact, Item, Operation, Placement, Point};
 use crate::lanes::{Lanes, Placed};
 use crate::layout::{FileLayout, Layout};
 use crate::requests::{Call, Requests};
+use crate::stream_waits::StreamWaits;
 use crate::{Membership, Part};
 
 pub(crate) type Output<'a> = raw::Writer<'a>;
@@ -22,6 +23,8 @@ const MOST_ANNOUNCED: usize = 1 << 16;
 const RECENT_WAITS: usize = 256;
 /// A flow's id in the trace has its file above this many bits.
 const FLOW_BITS: u32 = 40;
+/// Flows between streams are numbered from here, above those of the file.
+const FIRST_STREAM_FLOW: u64 = 1 << (FLOW_BITS - 1);
 
 /// What a host's range says about the NCCL kernel that is launched in it.
 #[derive(Clone, Copy)]
@@ -50,6 +53,8 @@ pub(crate) struct Emitter<'a> {
     /// By process and correlation.
     announced: BTreeMap<(usize, u64), Announcement>,
     recent_waits: VecDeque<((usize, u64), Call)>,
+    stream_waits: StreamWaits,
+    next_stream_flow: u64,
 }
 
 impl<'a> Emitter<'a> {
@@ -64,6 +69,8 @@ impl<'a> Emitter<'a> {
             requests: Requests::new(part, file, &layout.communicators),
             announced: BTreeMap::new(),
             recent_waits: VecDeque::new(),
+            stream_waits: StreamWaits::default(),
+            next_stream_flow: FIRST_STREAM_FLOW,
         }
     }
 
@@ -118,7 +125,7 @@ impl<'a> Emitter<'a> {
         }
         let Some(id) = correlation else { return Ok(()) };
         let event = match self.layout.definitions.role(region) {
-            _ if track.kind.is_on_device() => DeviceEvent::Launched(id),
+            _ if track.kind.is_on_device() => return self.begin_work(item.track, id, call),
             RegionRole::DeviceLaunch | RegionRole::DeviceCopy => {
                 if let Some(announcement) = self.tracks[index].announcement.filter(|range| span.begin <= range.end) {
                     self.announced.insert((track.process, id), announcement);
@@ -136,6 +143,19 @@ impl<'a> Emitter<'a> {
             _ => return Ok(()),
         };
         self.output.push_event(call.location, call.begin, EventKind::Device(event))
+    }
+
+    fn begin_work(&mut self, track: u32, correlation: u64, work: Call) -> Result<()> {
+        self.output.push_event(work.location, work.begin, EventKind::Device(DeviceEvent::Launched(correlation)))?;
+        let Some(awaited) = self.stream_waits.add_work(track, correlation, work) else { return Ok(()) };
+        let flow = self.flow(self.next_stream_flow);
+        self.next_stream_flow += 1;
+        self.output.push_event(awaited.location, awaited.end, EventKind::FlowBegin(flow))?;
+        self.output.push_event(work.location, work.begin, EventKind::FlowEnd(flow))
+    }
+
+    fn flow(&self, id_in_file: u64) -> u64 {
+        (self.file as u64) << FLOW_BITS | id_in_file
     }
 
     fn fact(&mut self, item: &Item, first_lane: LocationId, fact: Fact) -> Result<()> {
@@ -167,7 +187,6 @@ impl<'a> Emitter<'a> {
 
     fn point(&mut self, item: &Item, location: LocationId, point: Point) -> Result<()> {
         let time = self.own.time(item.begin);
-        let flow = |id: u64| (self.file as u64) << FLOW_BITS | id;
         match point {
             Point::Instant(name) => {
                 let value = Value::Unsigned(self.own.names[name as usize].instant);
@@ -176,8 +195,12 @@ impl<'a> Emitter<'a> {
             Point::Counter { name, value } => {
                 self.sample(location, time, self.own.names[name as usize].counter, Value::Float(value))
             }
-            Point::FlowBegin(id) => self.output.push_event(location, time, EventKind::FlowBegin(flow(id))),
-            Point::FlowEnd(id) => self.output.push_event(location, time, EventKind::FlowEnd(flow(id))),
+            Point::FlowBegin(id) => self.output.push_event(location, time, EventKind::FlowBegin(self.flow(id))),
+            Point::FlowEnd(id) => self.output.push_event(location, time, EventKind::FlowEnd(self.flow(id))),
+            Point::StreamWait(wait) => {
+                self.stream_waits.add_wait(item.track, time, wait);
+                Ok(())
+            }
             Point::Awaited(correlation) => {
                 let key = (self.part.tracks[item.track as usize].process, correlation);
                 // A call without a length has no room for the event, and waited for nothing.

@@ -99,6 +99,19 @@ pub enum Point {
     FlowEnd(u64),
     /// The host call with this correlation waits for the point's stream.
     Awaited(u64),
+    /// The point's stream is told to wait.
+    StreamWait(StreamWait),
+}
+
+/// One stream's wait for an event on another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StreamWait {
+    /// That of the host call that makes the stream wait.
+    pub correlation: u64,
+    /// The track of the other stream.
+    pub source: u32,
+    /// The correlation of the host call that recorded the event there.
+    pub recorded: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -133,6 +146,7 @@ const COUNTER: u8 = 10;
 const FLOW_BEGIN: u8 = 11;
 const FLOW_END: u8 = 12;
 const AWAITED: u8 = 13;
+const STREAM_WAIT: u8 = 14;
 
 /// Makes negative times sort first.
 const SIGN: u64 = 1 << 63;
@@ -177,6 +191,10 @@ impl Record for Item {
             Content::Point(Point::FlowBegin(id)) => (FLOW_BEGIN, id, 0),
             Content::Point(Point::FlowEnd(id)) => (FLOW_END, id, 0),
             Content::Point(Point::Awaited(correlation)) => (AWAITED, correlation, 0),
+            Content::Point(Point::StreamWait(StreamWait { correlation, source, recorded })) => {
+                let fields = [length, self.order, correlation, source.into(), recorded];
+                return Fields { key, kind: STREAM_WAIT, small: self.track, words: fields }.write(words);
+            }
         };
         Fields { key, kind, small: self.track, words: [length, self.order, first, second] }.write(words);
     }
@@ -198,6 +216,10 @@ impl Record for Item {
             COUNTER => Content::Point(Point::Counter { name: first as u32, value: f64::from_bits(second) }),
             FLOW_BEGIN => Content::Point(Point::FlowBegin(first)),
             FLOW_END => Content::Point(Point::FlowEnd(first)),
+            STREAM_WAIT => {
+                let [_length, _order, correlation, source, recorded] = Fields::read(record).words;
+                Content::Point(Point::StreamWait(StreamWait { correlation, source: source as u32, recorded }))
+            }
             _ => Content::Point(Point::Awaited(first)),
         };
         let begin = time_of_key(key);

@@ -1,5 +1,6 @@
 //! The definitions of the whole trace, and what each file's own numbers stand for in them.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -34,7 +35,8 @@ pub(crate) struct FileLayout {
 
 impl FileLayout {
     pub(crate) fn time(&self, time: i64) -> u64 {
-        (i128::from(time) + self.shift) as u64
+        // Only a point that has no event of its own can be earlier than the trace.
+        (i128::from(time) + self.shift).max(0) as u64
     }
 }
 
@@ -148,6 +150,14 @@ fn tracks_by_process(part: &Part, survey: &Survey) -> Vec<Vec<(TrackKind, usize)
     }
     for tracks in &mut by_process {
         tracks.sort_by_key(|&(kind, index)| (kind, part.tracks[index].order));
+        let threads = tracks.partition_point(|&(kind, _)| kind == TrackKind::Thread);
+        let claim = |&position: &usize| {
+            let (_, index) = tracks[position];
+            Reverse((part.tracks[index].is_main, survey.tracks[index].extent.map(|(first, last)| last - first)))
+        };
+        if let Some(master) = (0..threads).min_by_key(claim) {
+            tracks[..=master].rotate_right(1);
+        }
     }
     by_process
 }

@@ -21,9 +21,10 @@ mod part;
 mod ranks;
 mod reader;
 mod requests;
+mod stream_waits;
 mod survey;
 
 pub use files::files_in;
-pub use item::{Communication, Fact, Operation, Placement, Point, Request, Span, key_of_time, time_of_key};
+pub use item::{Communication, Fact, Operation, Placement, Point, Request, Span, StreamWait, key_of_time, time_of_key};
 pub use part::{Group, Library, Membership, Part, Process, Recorder, Track, TrackKind};
 pub use reader::{Decode, Reader};

@@ -43,8 +43,10 @@ pub struct Track {
     pub process: usize,
     pub name: String,
     pub kind: TrackKind,
-    /// Orders the tracks of one kind in a process. The first thread is the master.
+    /// Orders the tracks of one kind in a process.
     pub order: (i64, i64),
+    /// Whether its process began with it. Without such a thread, the master is the one whose spans last longest.
+    pub is_main: bool,
 }
 
 /// In the order of a process's locations.

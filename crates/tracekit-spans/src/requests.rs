@@ -130,9 +130,14 @@ impl<'a> Requests<'a> {
         let Communication { operation, group, peer, tag, sent, received, .. } = communication;
         let communicator = self.communicators.of_groups[self.file][group as usize];
         let joined = &self.communicators.joined[communicator.index()];
-        let world_peer = peer.and_then(|peer| joined.members.get(&peer).copied());
+        let library = self.part.groups[group as usize].library;
+        let is_tensor_message = library == Library::Tensors && !matches!(operation, Operation::Collective(_));
+        let world_peer = match peer {
+            Some(peer) => joined.members.get(&peer).copied(),
+            None => joined.other_of_two(call.rank).filter(|_| is_tensor_message),
+        };
         if let Operation::Collective(operation) = operation {
-            let payload = match self.part.groups[group as usize].library {
+            let payload = match library {
                 Library::Mpi => payload_of_mpi(operation, communication, joined, world_peer == Some(call.rank)),
                 Library::Tensors => payload_of_tensors(operation, communication, joined),
             };

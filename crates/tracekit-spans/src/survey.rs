@@ -23,6 +23,8 @@ pub(crate) struct TrackUse {
     /// 0 if it has no span.
     pub lanes: usize,
     pub has_points: bool,
+    /// From the begin of its first span to the end of its last.
+    pub extent: Option<(i64, i64)>,
 }
 
 pub(crate) struct Survey {
@@ -45,6 +47,7 @@ impl Survey {
                     let kind = part.tracks[track].kind;
                     lanes[track].place(item, name, placement, kind, |_| Ok(()))?;
                     tracks[track].lanes = lanes[track].count();
+                    extend(&mut tracks[track].extent, item);
                     names[name as usize].add_span_on(kind);
                 }
                 Content::Fact(fact) => {
@@ -58,18 +61,23 @@ impl Survey {
                         Point::Instant(name) => names[name as usize].as_instant = true,
                         Point::Counter { name, .. } => names[name as usize].as_counter = true,
                         Point::FlowBegin(_) | Point::FlowEnd(_) => {}
-                        // Its event goes to the host.
-                        Point::Awaited(_) => return Ok(()),
+                        // Their events go to spans.
+                        Point::Awaited(_) | Point::StreamWait(_) => return Ok(()),
                     }
                     tracks[track].has_points = true;
                 }
             }
-            let (_, last) = extent.get_or_insert((item.begin, item.end));
-            *last = item.end.max(*last);
+            extend(&mut extent, item);
             Ok(())
         })?;
         Ok(Self { names, tracks, extent })
     }
+}
+
+/// Items come in the order of their begins.
+fn extend(extent: &mut Option<(i64, i64)>, item: &Item) {
+    let (_, last) = extent.get_or_insert((item.begin, item.end));
+    *last = item.end.max(*last);
 }
 
 impl NameUse {

@@ -119,3 +119,12 @@ fn threads_and_memory_change_nothing() {
     };
     assert!(read(1, Context::default()) == read(3, tiny_context()));
 }
+
+#[test]
+fn the_master_is_the_first_thread_of_its_process_or_else_the_longest() {
+    let on = |pid: u32, tid: u32, duration: u32| {
+        format!(r#"{{"ph":"X","name":"t{tid}","pid":{pid},"tid":{tid},"ts":0,"dur":{duration}}}"#)
+    };
+    let timeline = read(format!("[{}]", [on(2, 1, 9), on(2, 2, 1), on(5, 3, 1), on(5, 4, 9)].join(",")));
+    assert_eq!(calls(&timeline), ["0.0 t2 0-1000", "0.1 t1 0-9000", "1.0 t4 0-9000", "1.1 t3 0-1000"]);
+}

@@ -86,3 +86,27 @@ fn gloos_worker_threads_tell_the_groups_apart() {
     let in_each_step = ["allreduce [0, 1, 2, 3]", "allreduce [0, 2]", "allreduce [1, 3]", "barrier [0, 1, 2, 3]"];
     assert_eq!(counts, BTreeMap::from(in_each_step.map(|name| (name.to_owned(), 3))));
 }
+
+#[test]
+fn a_stream_waits_for_the_work_before_the_event() {
+    let work = |stream: u32, time: u64, correlation: u32| {
+        let place = format!(r#""ph":"X","cat":"kernel","name":"k","pid":0,"tid":{stream}"#);
+        format!(r#"{{{place},"ts":{time},"dur":2,"args":{{"correlation":{correlation}}}}}"#)
+    };
+    let wait = r#"{"ph":"X","cat":"cuda_sync","name":"Stream Wait Event","pid":0,"tid":8,"ts":1,"dur":0,
+        "args":{"wait_on_stream":7,"wait_on_cuda_event_record_corr_id":3,"correlation":6}}"#;
+    let events = [work(7, 0, 1), work(7, 2, 2), work(7, 4, 4), work(8, 2, 5), wait.to_owned(), work(8, 7, 7)];
+    let links = links(&read(rank_file(0, 1, &events.join(","))));
+    assert_eq!(links.iter().map(|link| (link.from, link.to)).collect::<Vec<_>>(), [(((0, 1), 4000), ((0, 2), 7000))]);
+}
+
+#[test]
+fn a_message_in_a_group_of_two_goes_to_the_other_rank() {
+    let file = |rank: u32| {
+        let name = ["send", "recv"][rank as usize];
+        let arguments = format!(r#""Collective name":"{name}","Process Group Name":"0","Group size":2,"#);
+        rank_file(rank, 2, &kernel("ncclDevKernel_SendRecv", 0, 5, &arguments))
+    };
+    let facts = Facts::of(&read_ranks(&[0, 1].map(file)).unwrap());
+    assert_eq!(facts.messages.iter().map(|message| (message.sender, message.receiver)).collect::<Vec<_>>(), [(0, 1)]);
+}

@@ -116,3 +116,21 @@ fn the_launcher_gives_the_rank_and_nothing_else_of_the_environment_is_kept() {
     assert_eq!(timeline.findings().count(Code::AbsentRanks), 3);
     assert!(!format!("{:?} {:?}", timeline.definitions(), timeline.findings()).contains("secret"));
 }
+
+#[test]
+fn a_stream_waits_for_the_latest_recording_of_an_event() {
+    let kernels =
+        format!("(0, 3, {PROCESS}, 0, 7, 1, 1), (3, 5, {PROCESS}, 0, 7, 3, 1), (6, 9, {PROCESS}, 0, 8, 6, 1)");
+    let columns = "globalPid, deviceId, streamId, eventId, correlationId";
+    let statements = [
+        table("CUPTI_ACTIVITY_KIND_KERNEL", KERNEL_COLUMNS, &kernels),
+        table("CUPTI_ACTIVITY_KIND_CUDA_EVENT", columns, &format!("({PROCESS}, 0, 7, 9, 2), ({PROCESS}, 0, 7, 9, 4)")),
+        table(
+            "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
+            &format!("{columns}, start, syncType"),
+            &format!("({PROCESS}, 0, 8, 9, 5, 1, 2)"),
+        ),
+    ];
+    let links = links(&read(&["k"], &statements.concat()));
+    assert_eq!(links.iter().map(|link| (link.from, link.to)).collect::<Vec<_>>(), [(((0, 1), 5), ((0, 2), 6))]);
+}

@@ -165,3 +165,16 @@ fn the_rank_that_loads_longer_holds_up_the_all_reduce() {
     assert_eq!((waits.waiting_ns, waits.ranks[1].caused_ns), (900_000, 900_000));
     assert_eq!((waits.causes[0].region.as_str(), waits.causes[0].ranks[0].rank), ("load", 1));
 }
+
+#[test]
+fn collectives_align_the_clocks_of_hosts() {
+    let folder = tempfile::tempdir().unwrap();
+    copy_files(&testdata("chrome/made-gpu"), folder.path());
+    let late = folder.path().join("rank1.json");
+    let text = fs::read_to_string(&late).unwrap();
+    fs::write(&late, text.replacen('{', r#"{"baseTimeNanoseconds":5000000,"#, 1)).unwrap();
+    let trace = Trace::open(folder.path()).unwrap();
+    assert!(trace.check().unwrap().iter().any(|finding| finding.code == "receive-before-send"));
+    let waits = trace.sync_clocks().waits().unwrap();
+    assert_eq!((waits.waiting_ns, waits.ranks[1].caused_ns), (900_000, 900_000));
+}
