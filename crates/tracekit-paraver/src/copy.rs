@@ -41,7 +41,8 @@ pub(crate) fn copy(trace: &Opened, destination: &Destination, with_views: bool) 
     )?;
     sink.finish()?;
     let counters = trace.pcf.types.iter().filter(|&(&event_type, _)| views::shows(extrae::metric_kind(event_type)));
-    views::write(&files.views, counters.map(|(&event_type, declared)| (event_type, declared.label.as_str())))?;
+    let counters = counters.map(|(&event_type, declared)| (event_type, declared.label.as_str()));
+    views::write(&files.views, |event_type| trace.pcf.types.contains_key(&event_type), counters)?;
     let mut findings = tally.findings.always;
     findings.merge(trace.findings.clone());
     Ok(Written { files: files.commit()?, findings })

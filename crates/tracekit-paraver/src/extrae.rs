@@ -63,7 +63,26 @@ pub(crate) const OPENMP_LOCK_NAME: u32 = 60_000_032;
 pub(crate) const OPENMP_ORDERED: u32 = 60_000_033;
 pub(crate) const PTHREAD_CALL: u32 = 61_000_000;
 pub(crate) const CUDA_CALL: u32 = 63_000_000;
+pub(crate) const CUDA_COPY: u32 = 63_000_001;
+pub(crate) const CUDA_BYTES: u32 = 63_000_004;
+pub(crate) const CUDA_KERNEL: u32 = 63_000_006;
+pub(crate) const CUDA_STREAM: u32 = 63_000_008;
+/// Extrae 3's types, which Paraver's older views still use.
+pub(crate) const EARLY_CUDA_BYTES: u32 = 63_000_002;
+pub(crate) const EARLY_CUDA_KERNEL: u32 = 63_000_019;
+pub(crate) const HIP_CALL: u32 = 63_500_000;
+pub(crate) const HIP_COPY: u32 = 63_500_001;
+pub(crate) const HIP_KERNEL: u32 = 63_500_006;
 pub(crate) const OPENCL_CALL: u32 = 64_000_000;
+pub(crate) const OPENCL_QUEUE_CALL: u32 = 64_100_000;
+pub(crate) const OPENCL_KERNEL: u32 = 64_200_000;
+pub(crate) const TASKS_CREATED: u32 = 65_000_000;
+pub(crate) const TASKS_EXECUTED: u32 = 65_000_001;
+pub(crate) const OPENACC_CALL: u32 = 66_000_000;
+pub(crate) const OPENACC_LAUNCH: u32 = 66_000_002;
+/// Extrae has no type that names a POSIX lock, so these two are tracekit's.
+pub(crate) const LOCK_ACQUIRED: u32 = 990_000_001;
+pub(crate) const LOCK_RELEASED: u32 = 990_000_002;
 /// Of the newer OpenMP libraries.
 pub(crate) const NEW_OPENMP_FUNCTION: u32 = 60_012;
 pub(crate) const NEW_OPENMP_TASK_FUNCTION: u32 = 60_018;
@@ -81,11 +100,32 @@ pub(crate) const TO_LINE: u32 = 100;
 pub(crate) const BURSTS: u64 = 2;
 /// The value of [`OPENMP_WORKSHARING_END`] for a construct with no barrier.
 pub(crate) const NOWAIT: u64 = 2;
+/// The value of [`OPENMP_PARALLEL`] for a parallel region.
+pub(crate) const PARALLEL_REGION: u64 = 3;
+/// The value of [`PTHREAD_FUNCTION`] where the routine is a user function too, and named by that.
+pub(crate) const ANY_ROUTINE: u64 = 1;
+/// The values of callers and sampled functions begin here. Lower ones stand for what is unresolved.
+pub(crate) const FIRST_RESOLVED: u64 = 3;
+/// The tags of a process's lines between host and GPU rise from here.
+pub(crate) const FIRST_LAUNCH_TAG: i64 = 49_370;
 /// The tag of a line from a task's creation to its execution.
 pub(crate) const TASK_TAG: i64 = 60_000_000;
 
 pub(crate) fn is_mpi(event_type: u32) -> bool {
     (MPI_POINT_TO_POINT..=MPI_IO).contains(&event_type)
+}
+
+/// Whether it is a type of MPI calls, or that of user functions.
+pub(crate) fn is_plain_call(event_type: u32) -> bool {
+    is_mpi(event_type) || event_type == USER_FUNCTION
+}
+
+/// The values of [`OPENMP_LOCK`].
+pub(crate) mod lock {
+    pub(crate) const FREE: u64 = 0;
+    pub(crate) const ASKING: u64 = 3;
+    pub(crate) const RELEASING: u64 = 5;
+    pub(crate) const HELD: u64 = 6;
 }
 
 pub(crate) const PAPI_PRESETS: Range<u32> = 42_000_000..43_000_000;

@@ -24,6 +24,12 @@ pub(crate) fn location(label: &str) -> (&str, LocationKind) {
     }
 }
 
+/// Whether it is the label of a stream as Extrae or nsys2prv writes it.
+pub(crate) fn is_of_stream(label: &str) -> bool {
+    let has_place = device_number(label).is_some() || device_id(label).is_some() || label.starts_with("OpenCL-");
+    has_place && location(label).1 == LocationKind::Gpu
+}
+
 /// The device's number as it is written in `CUDA-D1.S2-host`.
 pub(crate) fn device_number(label: &str) -> Option<u32> {
     label.split_once("-D")?.1.split_once(".S")?.0.parse().ok()

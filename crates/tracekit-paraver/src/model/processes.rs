@@ -29,6 +29,12 @@ pub(crate) fn declared(trace: &Opened, findings: &mut Findings) -> (Definitions,
         }
     }
     number_devices_from_zero(&mut definitions.locations);
+    // Where a remark has restored a stream's name, its label still says which device it is on.
+    for (location, label) in definitions.locations.iter_mut().zip(&row.threads) {
+        if location.device.is_some() && trace.preamble.remarks.constructs.is_some() && *label != location.name {
+            location.device = labels::device_number(label).map(|number| number.saturating_sub(1)).or(location.device);
+        }
+    }
     let ids = communicators::define(trace, &mut definitions, findings);
     (definitions, ids)
 }

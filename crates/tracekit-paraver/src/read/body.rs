@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use tracekit_core::gzip::{self, Members};
 use tracekit_core::{Context, Error, Findings, IoContext, Place, Result, limits, text};
 
 use super::block::{Block, Tally};
-use super::gzip::Members;
 use super::lines::{Stream, Stretches, check_length, read_error};
 use crate::names;
 use crate::record::header::{CommunicatorLine, Header};
@@ -73,7 +73,7 @@ impl Head<'_> {
                 return Err(Error::truncated("the file has no header").in_file(self.path).beyond_salvage());
             }
         }
-        if line.starts_with(b"\x1F\x8B") {
+        if line.starts_with(gzip::MAGIC.as_ref()) {
             return Err(Error::unsupported("the file is compressed; name it .prv.gz").in_file(self.path));
         }
         let first = text::without_bom(&line).trim_ascii();

@@ -2,7 +2,6 @@
 
 pub(crate) mod block;
 pub(crate) mod body;
-mod gzip;
 mod lines;
 pub(crate) mod opened;
 pub(crate) mod scan;

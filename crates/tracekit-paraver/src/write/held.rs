@@ -7,8 +7,8 @@
 use tracekit_core::spool::raw::{self, Writer, header};
 use tracekit_core::{LocationId, Result};
 
-use super::numbering::{NO_TEXT, TextId};
-use super::rows::{EVENTS, Head, STATE};
+use super::row::{self, HEAD_WORDS, Head, Pair};
+use super::texts::{NO_TEXT, TextId};
 
 /// More words than this at one instant are let go at once, to bound memory and the length of a line.
 const MOST_WORDS_AN_INSTANT: usize = 1 << 14;
@@ -26,6 +26,8 @@ pub(super) struct HeldRows<'a> {
     current_last: usize,
     /// Where the row of the open state belongs, if that is known.
     state_place: Option<usize>,
+    /// Whether the last row has no text, and the instant's next one may go before its pairs.
+    awaits_text: bool,
 }
 
 impl<'a> HeldRows<'a> {
@@ -38,6 +40,7 @@ impl<'a> HeldRows<'a> {
             current: 0,
             current_last: 0,
             state_place: None,
+            awaits_text: false,
         }
     }
 
@@ -48,14 +51,15 @@ impl<'a> HeldRows<'a> {
     #[inline(always)]
     pub(super) fn begin_row(&mut self, time: u64, location: LocationId, text: TextId) {
         self.current_last = self.words.len();
-        self.words.extend_from_slice(&[time, header(EVENTS, 3, location.0), text.into()]);
+        self.awaits_text = text == NO_TEXT;
+        self.words.extend_from_slice(&row::events(time, location, text, 0));
     }
 
     #[inline(always)]
     pub(super) fn add_text(&mut self, time: u64, location: LocationId, text: TextId) -> Result<()> {
         if self.has_current() {
             // Counters that were read just before a call share its line.
-            if Head(self.words[self.current_last + 2]).text() == NO_TEXT {
+            if std::mem::take(&mut self.awaits_text) {
                 self.words[self.current_last + 2] = text.into();
                 return Ok(());
             }
@@ -76,14 +80,35 @@ impl<'a> HeldRows<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn add_pair(&mut self, event_type: u32, negative: bool, bits: u64) {
+    pub(super) fn add_pair(&mut self, pair: Pair) {
         self.words[self.current_last + 1] += header(0, 2, 0);
-        self.words.extend_from_slice(&[u64::from(event_type) | u64::from(negative) << 32, bits]);
+        self.words.extend_from_slice(&pair);
+    }
+
+    /// As [`HeldRows::open_row`], for pairs that belong with the text that follows them.
+    pub(super) fn open_row_for_next_text(&mut self, time: u64, location: LocationId) -> Result<()> {
+        self.limit_current()?;
+        if !self.has_current() || !self.awaits_text {
+            self.begin_row(time, location, NO_TEXT);
+        }
+        Ok(())
+    }
+
+    /// Makes the next text begin a row of its own.
+    pub(super) fn close_row(&mut self) {
+        self.awaits_text = false;
+    }
+
+    pub(super) fn replace_last_text(&mut self, old: TextId, new: TextId) {
+        if self.has_current() && Head(self.words[self.current_last + 2]).text() == old {
+            self.words[self.current_last + 2] = new.into();
+        }
     }
 
     /// Puts `pairs` first on the line with that time and text, which is usually still held, or else on a line of
     /// their own that follows it.
-    pub(super) fn add_to_entry(&mut self, time: u64, location: LocationId, text: TextId, pairs: &[u64]) {
+    pub(super) fn add_to_entry(&mut self, time: u64, location: LocationId, text: TextId, pairs: &[Pair]) {
+        let (own_line, pairs) = (row::events(time, location, NO_TEXT, pairs.len()), pairs.as_flattened());
         let last_rows = [(self.has_current(), self.current_last), (self.previous_time().is_some(), self.previous_last)];
         let entry = last_rows.into_iter().find(|&(exists, row)| {
             exists
@@ -93,14 +118,14 @@ impl<'a> HeldRows<'a> {
         });
         if let Some((_, row)) = entry {
             self.words[row + 1] += header(0, pairs.len(), 0);
-            return self.insert(row + 3, pairs);
+            return self.insert(row + HEAD_WORDS, pairs);
         }
         if self.words.get(self.current).is_some_and(|&current| current <= time) {
             self.let_go();
         } else if self.previous_time().is_some_and(|previous| previous <= time) {
             self.previous = self.current;
         }
-        self.insert(self.previous, &[time, header(EVENTS, 3 + pairs.len(), location.0), NO_TEXT.into()]);
+        self.insert(self.previous, &own_line);
         self.insert(self.previous, pairs);
         self.state_place = None;
     }
@@ -124,7 +149,7 @@ impl<'a> HeldRows<'a> {
                 self.state_place.unwrap_or(self.previous)
             }
         };
-        self.insert(place, &[since, header(STATE, 4, location.0), now, state.into()]);
+        self.insert(place, &row::state(since, location, now, state));
     }
 
     /// Makes the current instant the previous one, if it has rows.

@@ -1,10 +1,10 @@
 //! From rows to the text of the `.prv`.
 
 use tracekit_core::Definitions;
-use tracekit_core::spool::raw::{self, InOrder};
+use tracekit_core::spool::raw::InOrder;
 
 use super::numbering::Numbering;
-use super::rows::{self, Head};
+use super::row::{self, Pair, Row};
 use super::text::{Era, Snippet, Text};
 
 pub(super) struct Formatter {
@@ -19,7 +19,7 @@ impl Formatter {
     pub(super) fn new(definitions: &Definitions, numbering: &Numbering) -> Self {
         let threads = (definitions.locations.iter().zip(&numbering.cpus))
             .map(|(location, cpu)| Snippet::new(&format!(":{cpu}:1:{}:{}:", location.rank + 1, location.thread + 1)));
-        let texts = numbering.texts.iter().map(|text| Snippet::new(text)).collect();
+        let texts = numbering.texts.all.iter().map(|text| Snippet::new(text)).collect();
         let states = std::array::from_fn(|state| Snippet::new(&format!(":{state}\n")));
         Self { threads: threads.collect(), texts, states }
     }
@@ -30,13 +30,13 @@ impl Formatter {
         let mut era = Era::default();
         for row in rows {
             let mut text = Text::at(buffer, at);
-            era.follow(row[0]);
-            let pairs = self.format_row(row, &era, &mut text);
+            let pairs = self.format_row(row, &mut era, &mut text);
             // Each part ends with a newline, which the next part overwrites.
             at += text.byte(b'\n').length();
-            for &[event_type, bits] in pairs {
+            for &pair in pairs {
+                let (event_type, is_negative, bits) = row::unpack_pair(pair);
                 let mut text = Text::at(buffer, at - 1);
-                text.field(event_type & u64::from(u32::MAX)).signed(event_type >> 32 != 0, bits);
+                text.field(event_type.into()).signed(is_negative, bits);
                 at += text.byte(b'\n').length() - 1;
             }
         }
@@ -45,25 +45,29 @@ impl Formatter {
 
     /// Returns the pairs that are still to be written.
     #[inline(always)]
-    fn format_row<'r>(&self, row: &'r [u64], era: &Era, text: &mut Text<'_>) -> &'r [[u64; 2]] {
-        let (thread, time) = (&self.threads[raw::small(row[1]) as usize], row[0]);
-        match raw::kind(row[1]) {
-            rows::EVENTS => {
-                let head = Head(row[2]);
+    fn format_row<'r>(&self, words: &'r [u64], era: &mut Era, text: &mut Text<'_>) -> &'r [Pair] {
+        let (time, location, row) = Row::unpack(words);
+        let thread = &self.threads[location.index()];
+        era.follow(time);
+        match row {
+            Row::Events { head, pairs } => {
                 if head.state_length() > 0 {
                     text.byte(b'1').snippet(thread).time(era, time).byte(b':');
                     text.time(era, time + head.state_length()).snippet(&self.states[head.state()]);
                 }
                 text.byte(b'2').snippet(thread).time(era, time).snippet(&self.texts[head.text() as usize]);
-                return row[3..].as_chunks().0;
+                return pairs;
             }
-            rows::STATE => {
-                text.byte(b'1').snippet(thread).time(era, time).byte(b':').time(era, row[2]).field(row[3]);
+            Row::State { end, state } => {
+                text.byte(b'1').snippet(thread).time(era, time).byte(b':').time(era, end).field(state);
             }
-            _ => {
-                text.byte(b'3').snippet(thread).time(era, time).byte(b':').time(era, row[2]);
-                text.snippet(&self.threads[row[3] as usize]).time(era, row[4]).byte(b':').time(era, row[5]);
-                text.field(row[6]).signed((row[7] as i64) < 0, row[7]);
+            Row::Line { left, to, size, tag } => {
+                text.byte(b'3').snippet(thread).time(era, time).byte(b':').time(era, left);
+                text.snippet(&self.threads[to.location.index()])
+                    .time(era, to.logical)
+                    .byte(b':')
+                    .time(era, to.physical);
+                text.field(size).signed(tag < 0, tag as u64);
             }
         }
         &[]

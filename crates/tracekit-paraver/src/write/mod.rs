@@ -1,27 +1,36 @@
 //! Writing the model as Extrae would have recorded it.
 //!
-//! One pass turns each location's events into rows and feeds the matcher, whose messages become rows too. The
+//! One walk turns each location's events into rows and records the relations, whose lines become rows too. The
 //! spool merges them by time, and its slabs are formatted in parallel.
 
 mod companions;
+mod echoes;
 mod held;
 mod lines;
 mod numbering;
-mod rows;
+mod pcf;
+mod regions;
+mod relations;
+mod row;
 mod sink;
 mod text;
+mod texts;
+mod thread;
+mod usage;
 pub(crate) mod views;
 
 use std::path::PathBuf;
 
 use lines::Formatter;
 use numbering::Numbering;
-use rows::{RowWriter, Usage};
+use pcf::Declarations;
 pub(crate) use sink::Sink;
-use tracekit_core::matcher::{Ends, Matcher, Outcome};
+use thread::ThreadRows;
+use tracekit_core::relations::{Relations, Wanted};
 use tracekit_core::spool::raw::{Slab, SlabPlan, Sorted, Spool};
 use tracekit_core::staging::{Destination, OutputFile, Staging, Written};
 use tracekit_core::{Error, Findings, Result, Timeline};
+use usage::Usage;
 
 use crate::names;
 
@@ -66,69 +75,40 @@ pub fn write(timeline: &Timeline, destination: &Destination, with_views: bool) -
     let (pcf, row) = (files.claim_companion("pcf")?, files.claim_companion("row")?);
     let (definitions, mut findings) = (timeline.definitions(), Findings::default());
     let numbering = Numbering::new(definitions);
-    let spool = Spool::new(timeline.context(), 1).for_streams(definitions.locations.len());
-    let (usage, ends) = spool_locations(timeline, &numbering, &spool, &mut findings)?;
-    findings.merge(spool_messages(timeline, ends, &spool)?);
+    let (rows, usage) = spool_rows(timeline, &numbering, &mut findings)?;
+    let types = Declarations::new(definitions, &numbering, &usage, &mut findings);
 
-    let preamble = companions::preamble(definitions, &numbering, usage.end, &mut findings);
+    let end = definitions.start_ns + timeline.run_ns(usage.end);
+    let preamble = companions::preamble(definitions, &numbering, end, &mut findings)
+        + &companions::remarks(definitions, &numbering, &usage, &types);
     let mut sink = Sink::create(&files.prv, preamble.as_bytes())?;
-    write_lines(timeline, &numbering, &spool.finish()?, &mut sink)?;
+    write_lines(timeline, &numbering, &rows, &mut sink)?;
     sink.finish()?;
-    OutputFile::write(&pcf, companions::pcf(definitions, &numbering, &usage, &mut findings).as_bytes())?;
+    OutputFile::write(&pcf, types.text(definitions, &mut findings).as_bytes())?;
     OutputFile::write(&row, companions::row(definitions, &numbering, &mut findings).as_bytes())?;
     let counters = definitions.metrics.iter().zip(&numbering.metrics).enumerate();
     let counters = counters.filter(|&(index, (metric, _))| usage.metrics[index] && views::shows(metric.kind));
-    views::write(&files.views, counters.map(|(_, (metric, number))| (number.event_type, metric.name.as_str())))?;
+    let counters = counters.map(|(_, (metric, number))| (number.event_type, metric.name.as_str()));
+    views::write(&files.views, |event_type| types.has(event_type), counters)?;
     Ok(Written { files: files.commit()?, findings })
 }
 
-fn spool_locations(
-    timeline: &Timeline,
-    numbering: &Numbering,
-    spool: &Spool,
-    findings: &mut Findings,
-) -> Result<(Usage, Ends)> {
-    let (definitions, matcher) = (timeline.definitions(), Matcher::new(timeline));
-    let parts = timeline.map_tasks("reading", |task| {
-        let mut recorder = matcher.recorder(task);
-        let mut rows = RowWriter::new(definitions, numbering, spool.writer(task.order()));
-        for location in task.locations() {
-            recorder.begin_location(location);
-            let mut thread = rows.location(location);
-            timeline.scan(location, |batch| {
-                batch.for_each(
-                    #[inline(always)]
-                    |event| {
-                        recorder.observe(&event)?;
-                        thread.add(&event)
-                    },
-                )
-            })?;
-            thread.finish()?;
-        }
-        Ok((rows.finish()?, recorder.finish()?))
+fn spool_rows(timeline: &Timeline, numbering: &Numbering, findings: &mut Findings) -> Result<(Sorted, Usage)> {
+    let definitions = timeline.definitions();
+    let spool = Spool::new(timeline.context(), 1).for_streams(definitions.locations.len());
+    let wanted = Wanted { links: relations::may_have_links(definitions), ..Wanted::MESSAGES };
+    let (recorded, parts) = Relations::collect_with(timeline, wanted, |task| {
+        ThreadRows::new(definitions, numbering, spool.writer(task.order()))
     })?;
     let mut usage = Usage::new(definitions);
-    for ((part, of_rows), of_requests) in parts {
+    for (part, of_rows) in parts {
         usage.merge(part);
         findings.merge(of_rows);
-        findings.merge(of_requests);
     }
-    Ok((usage, matcher.finish()?))
-}
-
-fn spool_messages(timeline: &Timeline, ends: Ends, spool: &Spool) -> Result<Findings> {
-    // As in Extrae, a message's line follows the states and events of its instant.
-    const AFTER_LOCATIONS: u64 = 1 << 32;
-    let findings = ends.map_receivers(|receivers| {
-        let mut writer = spool.writer(AFTER_LOCATIONS + u64::from(receivers.start));
-        let findings = ends.for_each(receivers, |outcome| match outcome {
-            Outcome::Matched(message) => writer.push(0, &rows::message_row(timeline.definitions(), &message)),
-            _ => Ok(()),
-        })?;
-        writer.finish().map(|()| findings)
-    })?;
-    Ok(findings.into_iter().collect())
+    findings.merge(relations::spool_messages(definitions, &recorded.messages, &spool)?);
+    findings.merge(relations::spool_links(definitions, numbering, &recorded.links, &spool, &mut usage)?);
+    findings.merge(recorded.findings);
+    Ok((spool.finish()?, usage))
 }
 
 fn write_lines(timeline: &Timeline, numbering: &Numbering, rows: &Sorted, sink: &mut Sink) -> Result<()> {

@@ -1,36 +1,15 @@
 //! Gives the model's definitions Paraver's numbers.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use tracekit_core::{Definitions, Members, Metric, MetricKind, MpiCall, Region, RegionRole, ValueType};
+use rustc_hash::FxHashSet;
+use tracekit_core::{Definitions, Members, Metric, MetricKind, RegionId, SourceId, ValueType};
 
-use crate::extrae::{self, state};
-use crate::vocabulary;
+use super::regions::{self, Openings, RegionNumber, RegionNumberer};
+use super::texts::Texts;
+use crate::extrae;
+use crate::record::remarks::Constructs;
 
 /// Decimal places that floating-point metrics keep.
 const FLOAT_PRECISION: i32 = 6;
-
-/// Index into [`Numbering::texts`].
-pub(super) type TextId = u32;
-
-pub(super) const NO_TEXT: TextId = 0;
-pub(super) const APPLICATION_BEGINS: TextId = 1;
-pub(super) const APPLICATION_ENDS: TextId = 2;
-pub(super) const FLUSH_BEGINS: TextId = 3;
-pub(super) const FLUSH_ENDS: TextId = 4;
-pub(super) const TRACING_ON: TextId = 5;
-pub(super) const TRACING_OFF: TextId = 6;
-
-#[derive(Clone, Copy)]
-pub(super) struct RegionNumber {
-    pub(super) event_type: u32,
-    pub(super) value: u32,
-    /// A second type, value and label, by which Extrae's OpenMP and CUDA views know the region.
-    pub(super) construct: Option<(u32, u32, &'static str)>,
-    /// For an MPI call.
-    pub(super) state: u32,
-    pub(super) enter: TextId,
-    pub(super) leave: TextId,
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct MetricNumber {
@@ -42,10 +21,15 @@ pub(super) struct MetricNumber {
 }
 
 pub(super) struct Numbering {
+    pub(super) constructs: Constructs,
+    /// Whether MPI calls get the open calls as their callers.
+    pub(super) derives_callers: bool,
     pub(super) regions: Vec<RegionNumber>,
+    /// By region.
+    pub(super) openings: Vec<Openings>,
     pub(super) metrics: Vec<MetricNumber>,
-    /// The `:type:value` pairs that entering or leaving a call writes.
-    pub(super) texts: Vec<String>,
+    metric_types: FxHashSet<u32>,
+    pub(super) texts: Texts,
     /// The id of each communicator. A self communicator takes one for each rank, and an intercommunicator's two
     /// groups take the two after its own.
     pub(super) communicators: Vec<u64>,
@@ -61,11 +45,15 @@ pub(super) struct Numbering {
 
 impl Numbering {
     pub(super) fn new(definitions: &Definitions) -> Self {
-        let switches = [extrae::APPLICATION, extrae::FLUSH, extrae::TRACING].into_iter();
-        let switches = switches.flat_map(|event_type| [1, 0].map(|value| format!(":{event_type}:{value}")));
-        let mut texts: Vec<String> = std::iter::once(String::new()).chain(switches).collect();
-        let regions = number_regions(definitions, &mut texts);
-        let lacks = |event_type| definitions.metrics.iter().all(|metric| metric.event_type != Some(event_type));
+        let metrics = number_metrics(&definitions.metrics);
+        let metric_types: FxHashSet<u32> = metrics.iter().map(|metric| metric.event_type).collect();
+        let constructs = regions::constructs_of(definitions);
+        // Callers are Paraver's link to the source. A trace with states is Extrae's, and has them or was not meant to.
+        let has_sources = definitions.regions.iter().any(|region| region.source.is_some() && region.mpi().is_none());
+        let derives_callers = has_sources && !definitions.has_states();
+        let mut texts = Texts::new();
+        let mut numberer = RegionNumberer::new(definitions, constructs, derives_callers, &metric_types);
+        let (regions, openings) = definitions.regions.iter().map(|region| numberer.number(region, &mut texts)).unzip();
         let (cpus, cpu_counts) = number_cpus(definitions);
         let ids_taken = |members: &Members| match members {
             Members::Ranks(_) => 1,
@@ -75,79 +63,56 @@ impl Numbering {
         let communicators = (definitions.communicators.iter())
             .scan(1, |next, communicator| Some(std::mem::replace(next, *next + ids_taken(&communicator.members))));
         Self {
+            constructs,
+            derives_callers,
             regions,
-            metrics: number_metrics(&definitions.metrics),
+            openings,
+            metrics,
             texts,
             communicators: communicators.collect(),
             cpus,
             cpu_counts,
-            marks_application: lacks(extrae::APPLICATION),
-            marks_counter_set: lacks(extrae::COUNTER_SET),
+            marks_application: !metric_types.contains(&extrae::APPLICATION),
+            marks_counter_set: !metric_types.contains(&extrae::COUNTER_SET),
+            metric_types,
         }
     }
-}
 
-fn number_regions(definitions: &Definitions, texts: &mut Vec<String>) -> Vec<RegionNumber> {
-    let (mut functions, mut mpi_values) = (0, extrae::MPI_NUMBERS.len() as u32);
-    let mut leaves = FxHashMap::default();
-    let mut number = |region: &Region| {
-        let (event_type, value, state) =
-            match (region.mpi(), region.mpi().and_then(|_| extrae::mpi_by_name(&region.name))) {
-                (_, Some(known)) => (known.event_type, known.value, known.state),
-                (Some(call), None) => {
-                    mpi_values += 1;
-                    (extrae::MPI_OTHER, mpi_values, state_of_unnumbered(call))
-                }
-                (None, None) => {
-                    functions += 1;
-                    // Only a trace that came from Extrae has both states and outlined functions.
-                    let is_outlined = definitions.has_states() && region.role == RegionRole::Parallel;
-                    (
-                        if is_outlined { extrae::OPENMP_FUNCTION } else { extrae::USER_FUNCTION },
-                        functions,
-                        state::RUNNING,
-                    )
-                }
-            };
-        let construct = construct_of(region).filter(|_| !definitions.has_states());
-        let mut add_text = |text: String| {
-            texts.push(text);
-            texts.len() as TextId - 1
-        };
-        let (opens, closes) = construct
-            .map(|(construct, value, _)| (format!(":{construct}:{value}"), format!(":{construct}:0")))
-            .unwrap_or_default();
-        let enter = add_text(format!(":{event_type}:{value}{opens}"));
-        let leave = *leaves.entry(format!(":{event_type}:0{closes}")).or_insert_with_key(|text| add_text(text.clone()));
-        RegionNumber { event_type, value, construct, state, enter, leave }
-    };
-    definitions.regions.iter().map(&mut number).collect()
-}
+    /// Whether no metric has the type. One that has it came from Paraver, and says the same as the events would.
+    #[inline]
+    pub(super) fn is_free(&self, event_type: u32) -> bool {
+        !self.metric_types.contains(&event_type)
+    }
 
-fn state_of_unnumbered(call: MpiCall) -> u32 {
-    match call {
-        MpiCall::File => state::IO,
-        MpiCall::Collective(_) | MpiCall::NonBlockingCollective(_) => state::GROUP_COMMUNICATION,
-        _ => state::OTHERS,
+    /// Extrae counts tasks from 1.
+    pub(super) fn task_value(&self, task: u64) -> u64 {
+        task.wrapping_add(self.is_free(extrae::OPENMP_TASK_ID).into())
+    }
+
+    /// Of a function on a stack, and of the line that it begins at.
+    pub(super) fn stack_value(&self, function: RegionId) -> u64 {
+        extrae::FIRST_RESOLVED + u64::from(function.0)
+    }
+
+    /// Of a line on a stack.
+    pub(super) fn source_value(&self, source: SourceId) -> u64 {
+        extrae::FIRST_RESOLVED + self.regions.len() as u64 + u64::from(source.0)
     }
 }
 
-fn construct_of(region: &Region) -> Option<(u32, u32, &'static str)> {
-    match region.role {
-        RegionRole::Parallel => Some((extrae::OPENMP_PARALLEL, 3, "REGION (open)")),
-        RegionRole::Barrier => Some((extrae::OPENMP_BARRIER, 1, "Begin")),
-        _ => vocabulary::values_of(extrae::CUDA_CALL)
-            .find(|row| row.name == Some(&region.name))
-            .map(|row| (extrae::CUDA_CALL, *row.values.start() as u32, row.label)),
-    }
+fn is_written_from_events(event_type: u32) -> bool {
+    extrae::is_plain_call(event_type)
+        || matches!(
+            event_type,
+            extrae::FLUSH | extrae::TRACING | extrae::COLLECTIVE_SENT..=extrae::COLLECTIVE_COMMUNICATOR
+        )
 }
 
 fn number_metrics(metrics: &[Metric]) -> Vec<MetricNumber> {
     let is_counter = |metric: &Metric| matches!(metric.kind, MetricKind::Total | MetricKind::Increment);
     let mut taken = FxHashSet::default();
     let preferred = |metric: &Metric| {
-        let own =
-            metric.event_type.filter(|&event_type| !extrae::is_mpi(event_type) && event_type != extrae::USER_FUNCTION);
+        let own = metric.event_type.filter(|&event_type| !is_written_from_events(event_type));
         own.or_else(|| extrae::papi_type(&metric.name).filter(|_| is_counter(metric)))
     };
     let chosen: Vec<_> = metrics.iter().map(|metric| preferred(metric).filter(|&wish| taken.insert(wish))).collect();

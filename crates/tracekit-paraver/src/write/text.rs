@@ -2,7 +2,7 @@
 
 /// The longest text of a row without its pairs, or of one pair, fits a [`Text`].
 const WINDOW: usize = 256 + SNIPPET;
-const SNIPPET: usize = 32;
+const SNIPPET: usize = super::texts::MOST_BYTES;
 
 /// Short text that is copied at a fixed size, which is much faster than at its own length.
 #[derive(Clone, Copy)]
@@ -12,7 +12,7 @@ pub(super) struct Snippet {
 }
 
 impl Snippet {
-    /// With numbers within the limits, neither a thread's fields nor two pairs are too long.
+    /// With numbers within the limits, neither a thread's fields nor the text of a row is too long.
     pub(super) fn new(text: &str) -> Self {
         let mut bytes = [0; SNIPPET];
         bytes[..text.len()].copy_from_slice(text.as_bytes());

@@ -1,4 +1,4 @@
-//! Ready Paraver views (`.cfg`) of user functions, MPI calls and counters.
+//! Ready Paraver views (`.cfg`) of what a trace has.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,33 @@ use tracekit_core::{Findings, MetricKind, Result};
 use crate::extrae;
 
 /// What follows the trace's name, in the order that [`write()`] takes them.
-pub(crate) const NAMES: [&str; 3] = ["user-functions.cfg", "mpi-calls.cfg", "counters.cfg"];
+pub(crate) const NAMES: [&str; 7] =
+    ["user-functions.cfg", "mpi-calls.cfg", "counters.cfg", "threads.cfg", "gpus.cfg", "files.cfg", "stacks.cfg"];
+
+/// The windows of the last four views, each with its type.
+const THREADS: &[(&str, u32)] = &[
+    ("Parallel constructs", extrae::OPENMP_PARALLEL),
+    ("Parallel functions", extrae::OPENMP_FUNCTION),
+    ("Parallel functions", extrae::NEW_OPENMP_FUNCTION),
+    ("Barriers", extrae::OPENMP_BARRIER),
+    ("Tasks", extrae::OPENMP_TASK_FUNCTION),
+    ("Tasks", extrae::NEW_OPENMP_TASK_FUNCTION),
+    ("Locks", extrae::OPENMP_LOCK),
+    ("pthread calls", extrae::PTHREAD_CALL),
+];
+const GPUS: &[(&str, u32)] = &[
+    ("CUDA calls", extrae::CUDA_CALL),
+    ("CUDA kernels", extrae::CUDA_KERNEL),
+    ("CUDA copies", extrae::CUDA_COPY),
+    ("HIP calls", extrae::HIP_CALL),
+    ("HIP kernels", extrae::HIP_KERNEL),
+    ("HIP copies", extrae::HIP_COPY),
+    ("OpenCL calls", extrae::OPENCL_CALL),
+    ("OpenCL kernels", extrae::OPENCL_KERNEL),
+    ("OpenACC calls", extrae::OPENACC_CALL),
+];
+const FILES: &[(&str, u32)] = &[("I/O calls", extrae::IO_CALL), ("MPI I/O calls", extrae::MPI_IO)];
+const STACKS: &[(&str, u32)] = &[("Callers", extrae::CALLER + 1), ("Sampled functions", extrae::SAMPLED)];
 
 /// Each counter opens a window, and more than these would bury the screen.
 const MOST_COUNTERS: usize = 8;
@@ -27,8 +53,26 @@ struct Window {
     is_quantity: bool,
 }
 
-/// Writes nothing if `paths` is empty, and no view of counters if there are none.
-pub(crate) fn write<'a>(paths: &[PathBuf], counters: impl Iterator<Item = (u32, &'a str)>) -> Result<()> {
+/// Writes nothing if `paths` is empty, and beyond the first two no view that would be empty.
+pub(crate) fn write<'a>(
+    paths: &[PathBuf],
+    has_type: impl Fn(u32) -> bool,
+    counters: impl Iterator<Item = (u32, &'a str)>,
+) -> Result<()> {
+    let those_in_use = |windows: &[(&str, u32)]| -> Vec<Window> {
+        let in_use = windows.iter().filter(|&&(_, event_type)| has_type(event_type));
+        let window = |&(name, event_type): &(&str, u32)| {
+            let nests = matches!(event_type, extrae::OPENMP_TASK_FUNCTION | extrae::NEW_OPENMP_TASK_FUNCTION);
+            Window {
+                name: name.to_owned(),
+                types: (event_type, event_type),
+                semantic: "Last Evt Val",
+                compose: if nests { "Stacked Val" } else { "As Is" },
+                is_quantity: false,
+            }
+        };
+        in_use.map(window).collect()
+    };
     let calls = |name: &str, types| {
         // A closing 0 returns to the caller only with a stack.
         vec![Window {
@@ -55,6 +99,10 @@ pub(crate) fn write<'a>(paths: &[PathBuf], counters: impl Iterator<Item = (u32, 
         calls("User functions", (extrae::USER_FUNCTION, extrae::USER_FUNCTION)),
         calls("MPI calls", (extrae::MPI_POINT_TO_POINT, extrae::MPI_IO)),
         counters.collect(),
+        those_in_use(THREADS),
+        those_in_use(GPUS),
+        those_in_use(FILES),
+        those_in_use(STACKS),
     ];
     for (path, windows) in paths.iter().zip(views).filter(|(_, windows)| !windows.is_empty()) {
         let mut text = format!("#ParaverCFG\nConfigFile.Version: 3.4\nConfigFile.NumWindows: {}\n", windows.len());

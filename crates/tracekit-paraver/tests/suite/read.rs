@@ -1,39 +1,16 @@
-use std::fs;
-use std::io::Write;
-use std::path::PathBuf;
+//! Plain MPI traces, and the syntax of the files.
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
-use tempfile::TempDir;
+use std::fs;
+
 use tracekit_core::staging::Destination;
-use tracekit_core::{
-    Code, Context, Detail, ErrorKind, EventKind, Input, LocationId, Members, Place, Result, Timeline, Value,
-};
+use tracekit_core::{Code, Context, Detail, ErrorKind, EventKind, Input, LocationId, Members, Place, Timeline, Value};
 use tracekit_paraver::Reader;
 use tracekit_testkit::{Facts, salvaging_context, testdata, tiny_context, with_threads};
 
-const TWO_RANKS: &str = "#Paraver (01/01/26 at 00:00):100_ns:0:1:2(1:0,1:0),1\nc:1:1:2:1:2\n";
-
-fn file(name: &str, content: impl AsRef<[u8]>) -> (TempDir, PathBuf) {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join(name);
-    fs::write(&path, content).unwrap();
-    (folder, path)
-}
-
-fn read(name: &str, content: impl AsRef<[u8]>, context: &Context) -> Result<Timeline> {
-    let (_folder, path) = file(name, content);
-    Reader::open(&path, context)?.timeline(Detail::EVERYTHING)
-}
+use crate::support::{TWO_RANKS, file, gzip, read};
 
 fn body(lines: &str) -> Timeline {
     read("x.prv", format!("{TWO_RANKS}{lines}"), &Context::default()).unwrap()
-}
-
-fn gzip(text: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(text).unwrap();
-    encoder.finish().unwrap()
 }
 
 /// A location's calls and message ends, in order.

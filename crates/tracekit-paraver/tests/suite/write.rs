@@ -1,3 +1,5 @@
+//! Plain MPI in a written trace.
+
 use std::fs;
 
 use proptest::prelude::*;
@@ -9,12 +11,12 @@ use tracekit_core::{
 use tracekit_paraver::{Reader, write};
 use tracekit_testkit::{Facts, Script, Shape, proptest_config, testdata, tiny_context, valid_trace, with_threads};
 
+use crate::support::Output;
+
 /// The `.prv`, the `.pcf`, and the trace read back.
 fn written(timeline: &Timeline) -> (String, String, Timeline) {
-    let folder = tempfile::tempdir().unwrap();
-    let files = write(timeline, &Destination::new(folder.path().join("x.prv")), false).unwrap().files;
-    let back = Reader::open(&files[0], &Context::default()).unwrap().timeline(Detail::EVERYTHING).unwrap();
-    (fs::read_to_string(&files[0]).unwrap(), fs::read_to_string(&files[1]).unwrap(), back)
+    let Output { prv, pcf, back, .. } = Output::of(timeline);
+    (prv, pcf, back)
 }
 
 #[test]
@@ -100,7 +102,7 @@ fn flushes_barriers_idle_workers_and_untraced_time_are_not_running() {
         .leave(117, "!$omp parallel");
     let (_, pcf, back) = written(&trace.timeline());
     assert_eq!(Facts::of(&back).states, [(1, 22), (2, 10), (5, 7), (12, 3), (14, 5)].into());
-    assert!(pcf.find("   60000001").unwrap() < pcf.find("   60000019").unwrap());
+    assert!(pcf.find("   60000018").unwrap() < pcf.find("   60000019").unwrap());
 }
 
 /// Long enough that rows leave for the spool while a state or a collective call is still open.

@@ -116,10 +116,6 @@ impl Hybrid {
             Item::Fact(fact, level, value) => self.facts.add(fact, level, value),
             Item::Done => {}
         }
-        // The location existed now, whatever becomes of the record.
-        if index == 0 {
-            batch.push(self.now, EventKind::Mark);
-        }
     }
 
     pub(super) fn end_instant(&mut self, thread: &Thread, batch: &mut Batch) {

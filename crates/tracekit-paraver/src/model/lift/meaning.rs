@@ -47,7 +47,7 @@ impl Facts {
         let (handle, bytes, name) =
             (self.take(Fact::Descriptor), self.take(Fact::FileBytes), self.take(Fact::FileName));
         let is_described = handle.or(bytes).or(name).is_some();
-        if !is_described && (meanings.has_echoes || operation == FileOperation::Other) {
+        if !is_described && (operation == FileOperation::Other || (meanings.has_echoes && call.mpi().is_none())) {
             return None;
         }
         let named = name.and_then(|name| meanings.file_names.get(&name)).copied();

@@ -15,7 +15,7 @@ use hybrid::Hybrid;
 use placement::{Candidate, End};
 use thread::Thread;
 use tracekit_core::spool::raw::{Reader, Records};
-use tracekit_core::{Batch, Cursor, Detail, Findings, LocationId, MpiCall, Result, limits};
+use tracekit_core::{Batch, Cursor, Detail, EventKind, Findings, LocationId, MpiCall, Result, limits};
 
 use super::meanings::Meanings;
 use super::regions::Effect;
@@ -119,6 +119,7 @@ impl Lifter {
         self.plan_instant(now)?;
         let thread = &mut self.thread;
         thread.end_state_before(now, batch);
+        let words_before = batch.words().len();
         if let Some(hybrid) = &mut self.hybrid {
             hybrid.begin_instant(now, &self.instant);
         }
@@ -156,6 +157,10 @@ impl Lifter {
         }
         if let Some(hybrid) = &mut self.hybrid {
             hybrid.end_instant(thread, batch);
+            // The location existed now, whatever became of the records.
+            if batch.words().len() == words_before && !self.instant.is_empty() {
+                batch.push(now, EventKind::Mark);
+            }
         }
         Ok(())
     }
