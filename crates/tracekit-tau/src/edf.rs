@@ -25,8 +25,8 @@ pub(crate) const SENT_SIZE: &str = "Message size sent to all nodes";
 pub(crate) const RECEIVED_SIZE: &str = "Message size received from all nodes";
 /// Followed by the name of a collective operation.
 pub(crate) const COLLECTIVE_SIZE: &str = "Message size for ";
-/// tracekit's own, inside a collective call that takes part in no collective, such as one that a selection cut.
-pub(crate) const PLAIN_CALL: &str = "Call outside any collective";
+/// tracekit's own, inside a collective call or an `MPI_Irecv` that has no partners, as when a selection cut them.
+pub(crate) const PLAIN_CALL: &str = "Call without partners";
 /// A placeholder in every node's definitions.
 pub(crate) const PLACEHOLDER: &str = ".TAU <unknown event>";
 

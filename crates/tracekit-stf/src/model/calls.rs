@@ -9,7 +9,7 @@ use tracekit_core::{
 
 use super::StfSource;
 use crate::read::{Declarations, StoredCounts};
-use crate::record::{Field, Kind, Record, Stream};
+use crate::record::{Field, Kind, Record, Stream, remark};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Step {
@@ -20,6 +20,8 @@ pub(super) enum Step {
     /// They are in [`Decoder::samples`].
     Samples,
     Mark,
+    /// The open `MPI_Irecv` posts nothing.
+    NoPost,
 }
 
 /// An enter or a leave from a file that several locations share.
@@ -31,6 +33,7 @@ pub(super) struct SpooledCall {
 const LEAVE: u8 = 0;
 const ENTER: u8 = 1;
 const ENTER_UNDEFINED: u8 = 2;
+const NO_POST: u8 = 3;
 
 impl spool::Record for SpooledCall {
     #[inline]
@@ -38,6 +41,7 @@ impl spool::Record for SpooledCall {
         let (kind, small) = match self.step {
             Step::Enter(Some(region)) => (ENTER, region.0),
             Step::Enter(None) => (ENTER_UNDEFINED, 0),
+            Step::NoPost => (NO_POST, 0),
             Step::Leave | Step::Samples | Step::Mark => (LEAVE, 0),
         };
         Fields { key: self.ticks, kind, small, words: [] }.write(words);
@@ -49,6 +53,7 @@ impl spool::Record for SpooledCall {
         let step = match kind {
             ENTER => Step::Enter(Some(RegionId(small))),
             ENTER_UNDEFINED => Step::Enter(None),
+            NO_POST => Step::NoPost,
             _ => Step::Leave,
         };
         Self { ticks: key, step }
@@ -76,6 +81,7 @@ impl Decoder<'_> {
             Kind::CounterValue if self.detail.contains(Detail::COUNTERS) => self.read_samples(record, findings),
             Kind::CounterValue => Step::Mark,
             Kind::Comment if record.text(Field::Text).is_empty() => Step::Mark,
+            Kind::Comment if record.text(Field::Text) == remark::NO_POST.as_bytes() => Step::NoPost,
             _ => {
                 self.dropped(record.name(), record, findings);
                 let willy = record.find(Field::Time).and(record.find(Field::Willy));

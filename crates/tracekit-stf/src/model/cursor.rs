@@ -47,6 +47,8 @@ pub(super) struct Weaver {
     held: Vec<Held>,
     /// `None` if receives are not paired with posts.
     posts: Option<Posts>,
+    /// Whether the open `MPI_Irecv` posts a receive, which it does as it returns.
+    will_post: bool,
     found_on_opening: Findings,
 }
 
@@ -67,6 +69,7 @@ impl Weaver {
             now: 0,
             held: Vec::new(),
             posts: can_pair_posts(&source, location, &mut findings)?.then(Posts::default),
+            will_post: false,
             found_on_opening: findings,
             source,
         })
@@ -91,6 +94,7 @@ impl Weaver {
             }
             Step::Samples => batch.push(time, EventKind::Samples(Samples(&self.samples))),
             Step::Mark => batch.push(time, EventKind::Mark),
+            Step::NoPost => self.will_post = false,
         }
     }
 
@@ -102,9 +106,7 @@ impl Weaver {
             return;
         }
         let call = self.source.trace.declarations.definitions.mpi_call(region);
-        if let (Some(MpiCall::Irecv), Some(posts)) = (call, &mut self.posts) {
-            batch.push(self.now, EventKind::ReceivePosted(posts.post()));
-        }
+        self.will_post |= call == Some(MpiCall::Irecv);
         let makes = |operation| {
             call == Some(MpiCall::Collective(operation)) || call == Some(MpiCall::NonBlockingCollective(operation))
         };
@@ -118,6 +120,10 @@ impl Weaver {
 
     #[inline(always)]
     fn leave(&mut self, region: Option<RegionId>, batch: &mut Batch) {
+        if self.will_post && region.is_some_and(|region| self.source.is_irecv(region)) {
+            self.will_post = false;
+            self.posts.iter_mut().for_each(|posts| batch.push(self.now, EventKind::ReceivePosted(posts.post())));
+        }
         self.release(batch, |end| matches!(*end, Held::Receive(_, function) if Some(function) == region));
         batch.push(self.now, region.map_or(EventKind::Mark, EventKind::Leave));
     }
@@ -189,13 +195,15 @@ fn can_pair_posts(source: &StfSource, location: LocationId, findings: &mut Findi
     }
     // Reading the steps for their events will find the same again.
     let (repeated, samples) = (&mut Findings::default(), &mut Vec::new());
-    let (mut steps, mut posts, mut first) = (Steps::open(source, location, repeated)?, 0, None);
+    let (mut steps, mut posts, mut first) = (Steps::open(source, location, repeated)?, 0_u64, None);
     while let Some((ticks, step)) = steps.next(source, location, samples, repeated)? {
-        if let Step::Enter(Some(region)) = step
-            && source.trace.declarations.definitions.mpi_call(region) == Some(MpiCall::Irecv)
-        {
-            posts += 1;
-            first.get_or_insert(ticks);
+        match step {
+            Step::Enter(Some(region)) if source.is_irecv(region) => {
+                posts += 1;
+                first.get_or_insert(ticks);
+            }
+            Step::NoPost => posts = posts.saturating_sub(1),
+            Step::Enter(_) | Step::Leave | Step::Samples | Step::Mark => {}
         }
     }
     let assumed = if posts == waited {

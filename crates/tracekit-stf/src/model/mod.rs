@@ -12,7 +12,9 @@ mod scatter;
 use std::sync::Arc;
 
 use scatter::Scattered;
-use tracekit_core::{Context, Cursor, Definitions, Detail, Error, Findings, LocationId, Result, Source, Timeline};
+use tracekit_core::{
+    Context, Cursor, Definitions, Detail, Error, Findings, LocationId, MpiCall, RegionId, Result, Source, Timeline,
+};
 
 use crate::read::{Component, Content, StoredCounts, Trace};
 use crate::record::category;
@@ -74,6 +76,13 @@ impl OwnFiles {
 
     fn of<'a>(&self, location: LocationId, trace: &'a Trace) -> Option<&'a Component> {
         self.0.get(location.index())?.map(|number| &trace.index.components[number])
+    }
+}
+
+impl StfSource {
+    #[inline]
+    fn is_irecv(&self, region: RegionId) -> bool {
+        self.definitions().mpi_call(region) == Some(MpiCall::Irecv)
     }
 }
 

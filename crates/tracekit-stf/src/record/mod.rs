@@ -41,11 +41,13 @@ pub(crate) mod counter_type {
     pub(crate) const INTEGER: u64 = 2;
 }
 
-/// The `info` texts in which tracekit keeps what STF has no record for.
+/// The texts of `info` and `comment` records in which tracekit keeps what STF has no record for.
 pub(crate) mod remark {
     pub(crate) const PREFIX: &str = "tracekit: ";
     /// Says that the sizes of collectives are the model's payloads.
     pub(crate) const BUFFER_SIZES: &str = "sizes buffers";
+    /// A whole comment, inside an `MPI_Irecv` that has no receive, such as one that a selection cut.
+    pub(crate) const NO_POST: &str = "tracekit: no post";
 }
 
 /// A view of one whole record.

@@ -9,15 +9,15 @@ use tracekit_core::spool::{Sorted, Spool, Writer};
 use tracekit_core::text::losses::Losses;
 use tracekit_core::walker::{Frame, Step, Visitor, Walker};
 use tracekit_core::{
-    Code, Definitions, Event, EventKind, LocationId, MetricId, MetricKind, Position, RegionId, Result, Samples, Task,
-    Timeline, Value, ValueType,
+    Code, Definitions, Event, EventKind, LocationId, MetricId, MetricKind, MpiCall, Position, RegionId, RegionRole,
+    Result, Samples, Task, Timeline, Value, ValueType,
 };
 
 use super::files::{ComponentFile, Report};
 use super::ids::{self, Ids};
 use super::statistics::{FunctionProfile, Spread};
 use crate::clock::{Clock, Stamper};
-use crate::record::{Cell, Kind};
+use crate::record::{Cell, Kind, remark};
 
 /// What a `counter_value` record holds.
 const MOST_COUNTERS: usize = u8::MAX as usize;
@@ -102,6 +102,8 @@ struct LocationWriter<'a> {
     tallies: IndexMap<RegionId, Tally, FxBuildHasher>,
     /// For each open call, the index of its tally and the time in its callees. The walker's sums have event bits.
     open_calls: Vec<(usize, u64)>,
+    /// Whether the open `MPI_Irecv` has posted a receive.
+    has_posted: bool,
     /// The sums of counters that the model holds as increments.
     totals: FxHashMap<MetricId, u64>,
     losses: Losses,
@@ -119,6 +121,7 @@ impl<'a> LocationWriter<'a> {
             unwritten: None,
             tallies: IndexMap::default(),
             open_calls: Vec::new(),
+            has_posted: false,
             totals: FxHashMap::default(),
             losses: Losses::new(location),
         }
@@ -127,6 +130,9 @@ impl<'a> LocationWriter<'a> {
     #[inline(always)]
     fn add(&mut self, step: &Step<'_>, walker: &Walker<'_>) {
         let ticks = step.time;
+        if matches!(step.kind, EventKind::ReceivePosted(_)) {
+            self.has_posted = walker.stack().mpi_call() == Some(MpiCall::Irecv);
+        }
         match step.kind {
             EventKind::Enter(region) => return self.enter(ticks, region),
             EventKind::Leave(_) => return self.leave(ticks, walker.stack().left()),
@@ -162,7 +168,11 @@ impl<'a> LocationWriter<'a> {
 
     /// An empty comment keeps the location's first or last time.
     fn mark(&mut self, ticks: u64) {
-        let cells = [Cell::Number(self.step_to(ticks)), Cell::Number(self.willy), Cell::Text("")];
+        self.comment(ticks, "");
+    }
+
+    fn comment(&mut self, ticks: u64, text: &str) {
+        let cells = [Cell::Number(self.step_to(ticks)), Cell::Number(self.willy), Cell::Text(text)];
         self.file.records.put(Kind::Comment, &cells);
     }
 
@@ -177,6 +187,10 @@ impl<'a> LocationWriter<'a> {
 
     #[inline(always)]
     fn leave(&mut self, ticks: u64, call: &Frame) {
+        // Readers pair receives with these calls by counting them.
+        if call.role == RegionRole::Mpi(MpiCall::Irecv) && !std::mem::take(&mut self.has_posted) {
+            self.comment(ticks, remark::NO_POST);
+        }
         let fields = [self.step_to(ticks), self.willy];
         self.file.records.put_numbers(Kind::Leave, fields);
         let Some((tally, in_callees)) = self.open_calls.pop() else { return };

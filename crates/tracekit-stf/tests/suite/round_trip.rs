@@ -3,8 +3,8 @@
 use crate::support::{Output, contents, details, events};
 use proptest::prelude::*;
 use tracekit_core::{
-    Code, Collective, CollectiveOp, CommId, Context, Definitions, Detail, ErrorKind, EventKind, Input, LocationKind,
-    Members, Metric, MetricKind, Paradigm, Payload, RegionRole, Root, Value, ValueType,
+    Code, Collective, CollectiveOp, CommId, Context, Detail, ErrorKind, EventKind, Input, Members, Metric, MetricKind,
+    Paradigm, Payload, RegionRole, Root, Value, ValueType,
 };
 use tracekit_testkit::{Facts, Script, Shape, proptest_config, tiny_context, valid_trace, with_threads};
 
@@ -85,16 +85,25 @@ fn an_earlier_message_gets_the_earlier_post_though_it_completes_later() {
     });
     let output = Output::of(&script);
     let timeline = output.timeline();
-    let posts = "1 MPI_Irecv( 1 post#0 2 ) 3 MPI_Irecv( 3 post#1 4 )";
+    let posts = "1 MPI_Irecv( 2 post#0 2 ) 3 MPI_Irecv( 4 post#1 4 )";
     assert_eq!(events(&timeline, 1), format!("{posts} 5 MPI_Wait( 6 receive:64#1 6 ) 7 MPI_Wait( 8 receive:8#0 8 )"));
     assert_eq!(timeline.findings().count(Code::Assumption), 2);
+}
+
+#[test]
+fn an_irecv_whose_message_was_cut_does_not_stop_the_pairing() {
+    let script = Script::with_ranks(2)
+        .rank(0, |r| r.send((1, 2), 1, 0, 8))
+        .rank(1, |r| r.call((1, 2), "MPI_Irecv").irecv((3, 4), 0).wait_receive((5, 6), 0, 0, 0, 8));
+    let paired = "1 MPI_Irecv( 2 ) 3 MPI_Irecv( 4 post#0 4 ) 5 MPI_Wait( 6 receive:8#0 6 )";
+    assert_eq!(events(&Output::of(&script).timeline(), 1), paired);
 }
 
 #[test]
 fn receives_are_not_paired_when_a_post_has_no_message() {
     let script = Script::with_ranks(2)
         .rank(0, |r| r.send((1, 2), 1, 0, 8))
-        .rank(1, |r| r.call((1, 2), "MPI_Irecv").irecv((3, 4), 0).wait_receive((5, 6), 0, 0, 0, 8));
+        .rank(1, |r| r.irecv((1, 2), 5).irecv((3, 4), 0).wait_receive((5, 6), 0, 0, 0, 8));
     let output = Output::of(&script);
     let timeline = output.timeline();
     assert_eq!(events(&timeline, 1), "1 MPI_Irecv( 2 ) 3 MPI_Irecv( 4 ) 5 MPI_Wait( 6 receive:8 6 )");
@@ -236,7 +245,8 @@ fn a_selection_keeps_its_start_and_its_ranks() {
     script.definitions.start_ns = 100;
     script.definitions.processes[1].selected = false;
     script.definitions.processes[3].selected = false;
-    let back = Output::of(&script).timeline();
+    let output = Output::of(&script);
+    let back = output.timeline();
     let definitions = back.definitions();
     assert_eq!(definitions.start_ns, 100);
     assert_eq!(definitions.selected_ranks().collect::<Vec<_>>(), [0, 2]);
@@ -247,11 +257,7 @@ fn a_selection_keeps_its_start_and_its_ranks() {
 
 #[test]
 fn streams_and_roles_survive() {
-    let mut script = Script::with_ranks(1);
-    let locations = [("host", LocationKind::Thread), ("CUDA[1:7]", LocationKind::Gpu)];
-    script.definitions = Definitions::default();
-    script.definitions.add_process("Rank 0", "node", locations.map(|(name, kind)| (name.to_owned(), kind)));
-    script.definitions.add_world();
+    let mut script = Script::with_streams(&[1], 1);
     let body = script.definitions.region("outlined body");
     script.definitions.regions[body.index()].role = RegionRole::Parallel;
     script.definitions.regions[body.index()].paradigm = Paradigm::OpenMp;

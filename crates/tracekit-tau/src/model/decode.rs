@@ -207,10 +207,10 @@ impl Step<'_> {
         self.release_message_size(time);
         if let Some(call) = self.state.call.take_if(|call| call.region == region) {
             match call.kind {
+                _ if call.is_plain => {}
                 MpiCall::Irecv => self.post(time),
                 MpiCall::Start if !call.has_sent => self.post(time),
                 MpiCall::Wait | MpiCall::WaitAll => self.state.posts.has_waited = true,
-                _ if call.is_plain => {}
                 kind => Operation::of(kind).into_iter().for_each(|it| self.collective(time, it, call.collective_size)),
             }
         }

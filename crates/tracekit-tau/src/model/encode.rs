@@ -6,7 +6,7 @@ use tracekit_core::text::losses::Losses;
 use tracekit_core::walker::CallStack;
 use tracekit_core::{
     Code, Collective, CommId, Definitions, DeviceEvent, Error, Event, EventKind, FileAccess, Findings, Location,
-    LocationId, MetricId, MetricKind, RegionId, Result, Root, Timeline, Transfer, Value,
+    LocationId, MetricId, MetricKind, MpiCall, RegionId, Result, Root, Timeline, Transfer, Value,
 };
 
 use super::infer::Operation;
@@ -85,8 +85,8 @@ struct Encoder<'a> {
     time_ns: u64,
     /// The same in TAU's ticks, once there has been an event.
     ticks: Option<u64>,
-    /// Whether the open collective call has taken part in a collective.
-    has_collective: bool,
+    /// Whether the open collective call has taken part in a collective, or the open `MPI_Irecv` has posted.
+    has_partners: bool,
     /// The sums so far of metrics whose samples are increments.
     totals: FxHashMap<MetricId, i128>,
     losses: Losses,
@@ -107,7 +107,7 @@ impl<'a> Encoder<'a> {
             drafts,
             time_ns: 0,
             ticks: None,
-            has_collective: false,
+            has_partners: false,
             totals: FxHashMap::default(),
             losses: Losses::new(location),
         }
@@ -165,9 +165,12 @@ impl<'a> Encoder<'a> {
             EventKind::Samples(samples) => samples.iter().for_each(|(metric, value)| self.sample(metric, value, time)),
             EventKind::Device(device) => self.device(device, time),
             EventKind::File(access) => self.file(access, time),
+            EventKind::ReceivePosted(_) => {
+                self.has_partners = self.stack.mpi_call() == Some(MpiCall::Irecv);
+                self.losses.drop_event(event.time, &event.kind);
+            }
             EventKind::Mark
             | EventKind::State(_)
-            | EventKind::ReceivePosted(_)
             | EventKind::RequestCompleted(_)
             | EventKind::RequestCancelled(_)
             | EventKind::Tracing(_)
@@ -181,11 +184,11 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    /// Readers pair collective calls by counting them, so one that has no partners must say so.
+    /// Readers pair collective calls and posts by counting them, so one that has no partners must say so.
     #[inline(always)]
     fn leave(&mut self, region: RegionId, time: u64) {
-        let is_collective_call = self.definitions.mpi_call(region).and_then(Operation::of).is_some();
-        if is_collective_call && !std::mem::take(&mut self.has_collective) {
+        let is_counted = |call| call == MpiCall::Irecv || Operation::of(call).is_some();
+        if self.definitions.mpi_call(region).is_some_and(is_counted) && !std::mem::take(&mut self.has_partners) {
             self.drafts.user_event(self.names.plain_call, 1, time);
         }
         self.drafts.push(self.names.regions[region.index()], LEAVE, time);
@@ -207,7 +210,7 @@ impl<'a> Encoder<'a> {
         let Collective { operation: kind, communicator, root, payload, .. } = collective;
         self.note_drop(true, "details of collectives other than the call and one size");
         let Some(operation) = self.stack.mpi_call().and_then(Operation::of) else { return };
-        self.has_collective = true;
+        self.has_partners = true;
         let is_root = root == Root::Rank(self.definitions.rank_of(self.location));
         let has_size = operation.kind == kind && (is_root || root == Root::None || !operation.has_size_on_root_only());
         if let Some(&entry) = self.names.collective_sizes.get(&operation.index()).filter(|_| has_size) {

@@ -9,7 +9,7 @@ use tracekit_core::{
 
 use super::hybrid::{self, Fact};
 use super::infer::Operation;
-use super::vocabulary::{UNKNOWN_HOST, source_of};
+use super::vocabulary::{END_REMARK, UNKNOWN_HOST, source_of};
 use crate::edf::{self, Entry, EntryId, METADATA_SEPARATOR, TRACER_EVENTS, Table};
 
 /// TAU's tools read a definition into buffers of 64 KiB, and overrun them with a longer one.
@@ -91,7 +91,10 @@ impl Names {
         let sized = operations.filter(|operation| operation.kind != CollectiveOp::Barrier);
         let collective_sizes = sized.map(|it| (it.index(), table.intern(Entry::user_event(&size_event(it))))).collect();
         note_dropped(definitions, findings);
-        for line in remarks::lines(definitions, Region::named) {
+        // Elsewhere the last record is the end, but here that may have been a rank's that was left out.
+        let lacks_ranks = definitions.processes.iter().any(|process| !process.selected);
+        let end = definitions.end_ns.filter(|_| lacks_ranks).map(|end| format!("{END_REMARK}{end}"));
+        for line in remarks::lines(definitions, Region::named).into_iter().chain(end) {
             table.intern(Entry::remark(&fit(&line, &mut Findings::default())));
         }
 

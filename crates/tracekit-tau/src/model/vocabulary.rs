@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use tracekit_core::text::remarks::Remarks;
 use tracekit_core::{
     Code, Definitions, Findings, LocationKind, Metric, MetricId, MetricKind, MpiCall, Paradigm, Position, RegionId,
-    RegionRole, Result, TextId, ValueType, text,
+    RegionRole, Result, TextId, ValueType, limits, text,
 };
 
 use super::hybrid::{self, Fact};
@@ -14,6 +14,8 @@ use crate::record::{NS_PER_TICK, ticks_of};
 
 /// The host of a node whose metadata does not name one.
 pub(super) const UNKNOWN_HOST: &str = "unknown";
+/// Begins the remark that holds the declared end in nanoseconds, for which only TAU has no record.
+pub(super) const END_REMARK: &str = "end ";
 
 /// What the records of one entry become.
 #[derive(Clone, Copy, Debug)]
@@ -76,7 +78,7 @@ impl Vocabulary {
         }
         let definitions = &mut vocabulary.definitions;
         definitions.add_world();
-        definitions.end_ns = contents.duration_ns();
+        definitions.end_ns = definitions.end_ns.max(contents.duration_ns());
         definitions.unix_origin_ns = contents.unix_origin_ns();
         if let Some(remarks) = &vocabulary.remarks {
             remarks.apply(definitions);
@@ -134,7 +136,9 @@ impl Vocabulary {
 
     fn remark(&mut self, entry: &Entry) -> Meaning {
         let (_, line) = entry.key_and_value().unwrap_or_default();
-        if !self.remarks.get_or_insert_default().add(&line) {
+        if let Some(end) = line.strip_prefix(END_REMARK).and_then(|end| end.parse().ok()) {
+            self.definitions.end_ns = Some(limits::TIME_NS.min(end));
+        } else if !self.remarks.get_or_insert_default().add(&line) {
             self.findings.note(Code::UnknownRecord, "a remark of tracekit's", Position::Trace);
         }
         Meaning::UserEvent(UserEvent::Defining)

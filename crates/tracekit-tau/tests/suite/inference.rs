@@ -136,7 +136,7 @@ fn an_irecv_from_a_null_peer_does_not_shift_later_receives() {
     let mut script = Script::with_ranks(2);
     for start in [0, 100, 200] {
         script.thread(0, 0).send(at(start), 1, 0, 8);
-        let posted = script.thread(1, 0).irecv(at(start), 0).call(at(start + 10), "MPI_Irecv");
+        let posted = script.thread(1, 0).irecv(at(start), 0).irecv(at(start + 10), start + 1);
         posted.wait_receive(at(start + 20), 0, 0, 0, 8).call(at(start + 30), "MPI_Wait");
     }
     assert_eq!(posts(&through_tau(&script).1), [2, 102, 202]);

@@ -62,6 +62,7 @@ fn a_selection_keeps_its_start_its_ranks_and_the_collectives_that_it_did_not_cut
         script.thread(rank, 0).collective((150_000, 160_000), "MPI_Barrier", None, 0, None);
     }
     script.definitions.start_ns = 100_400;
+    script.definitions.end_ns = Some(170_000);
     script.definitions.excludes_startup = true;
     script.definitions.processes[1].selected = false;
     for merged in [false, true] {
@@ -69,6 +70,7 @@ fn a_selection_keeps_its_start_its_ranks_and_the_collectives_that_it_did_not_cut
         let back = timeline(&folder.path);
         assert_eq!(Facts::of(&back).collectives, Facts::of(&script.timeline()).collectives);
         assert_eq!((back.definitions().start_ns, back.definitions().excludes_startup), (100_000, true));
+        assert_eq!(back.definitions().end_ns, Some(170_000));
         assert_eq!(back.definitions().selected_ranks().collect::<Vec<_>>(), [0, 2]);
         assert!(cases(&back.findings(), "time-reversal").is_empty());
     }
