@@ -57,7 +57,7 @@ pub enum WaitKind {
     WaitForDevice,
     /// A thread waited until a task ended on another thread.
     WaitForTask,
-    /// A thread waited until another thread ended.
+    /// A thread waited until another thread ended, or along with a worker that ran its Gloo collective.
     WaitForThread,
 }
 
@@ -144,7 +144,8 @@ pub struct Cause {
     /// Of the call paths that end in `region`, the one that costs the most. With rows by call path, it is `path`.
     pub costliest_path: Vec<String>,
     /// For time outside every region, the path of the MPI call that it led up to. In a trace with callers and no
-    /// user functions, that tells where in the program the time went.
+    /// user functions, that tells where in the program the time went. It is empty for the time before a rank's first
+    /// event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<Vec<String>>,
     /// The waiting of those who waited for it.
@@ -155,6 +156,18 @@ pub struct Cause {
     pub cost_ns: u64,
     /// `cost_ns` by the rank that took the extra time, the costliest first.
     pub ranks: Vec<RankTime>,
+}
+
+impl Cause {
+    /// What to call it in a sentence: its region, or what [`Cause::before`] tells.
+    pub fn description(&self) -> String {
+        match self.before.as_deref() {
+            None => self.region.clone(),
+            Some([]) => "a late start".to_owned(),
+            Some([call]) => format!("computation before {call}"),
+            Some([.., caller, call]) => format!("computation before {call} in {caller}"),
+        }
+    }
 }
 
 /// One region's part in the critical path.

@@ -16,7 +16,8 @@ pub(super) enum Usage {
     Idle,
     Waiting,
     /// Work outside every region that ends with a call that communicates, and is booked to that call's path. In a
-    /// trace of MPI calls alone, nothing else tells one computation from another.
+    /// trace of MPI calls alone, nothing else tells one computation from another. The lead-in to the empty path is
+    /// the time before a rank's first event.
     LeadIn,
 }
 

@@ -111,6 +111,16 @@ fn without_regions_a_cause_names_the_call_that_it_led_up_to() -> Result<()> {
 }
 
 #[test]
+fn a_rank_that_starts_late_is_blamed_for_that() -> Result<()> {
+    let script = Script::with_ranks(2)
+        .rank(0, |r| r.call((0, 10), "work").recv((10, 50), 1, 0, 8))
+        .rank(1, |r| r.call((40, 50), "work").send((50, 50), 0, 0, 8));
+    let waits = waits(&script.timeline())?;
+    assert_eq!((causes(&waits), &*waits.causes[0].description()), (vec![("(no region)", 40, 0, 1)], "a late start"));
+    Ok(())
+}
+
+#[test]
 fn deep_recursion_is_folded_with_a_finding_and_keeps_its_cost() -> Result<()> {
     const DEPTH: u64 = 5000;
     let mut script = Script::with_ranks(2).rank(1, |r| r.recv((0, DEPTH), 0, 0, 8));

@@ -194,3 +194,22 @@ fn a_rank_that_is_absent_from_a_collective_causes_no_wait() -> Result<()> {
     assert_eq!(waits.findings[0].code, "incomplete-collective");
     Ok(())
 }
+
+#[test]
+fn a_master_that_is_silent_until_its_gloo_collective_ends_has_waited_for_it() -> Result<()> {
+    const GLOO: &str = "gloo:all_reduce";
+    let run = |resumes: u64| {
+        let mut script = Script::with_threads(&[2, 2]);
+        for (rank, arrival, end) in [(0, 100, resumes), (1, 700, 800)] {
+            script.thread(rank, 0).enter(0, "step").call((0, arrival), "load").leave(end, "step");
+            allreduce(script.thread(rank, 1), (arrival, 800), GLOO, None);
+        }
+        waits(&script.timeline())
+    };
+    let blocked = run(810)?;
+    assert_eq!(listed(&blocked), [(WaitAtCollective, GLOO, 600, 1), (WaitForThread, "step", 600, 0)]);
+    assert_eq!(path(&blocked), [("load", 700), (GLOO, 100), ("step", 10)]);
+    assert_eq!(causes(&blocked), [("load", 600, 600, 1)]);
+    assert_eq!(run(1500)?.all_waiting_ns, 600, "rank 0 was busy with something else");
+    Ok(())
+}

@@ -119,7 +119,9 @@ fn both_tracers_recordings_of_a_kernel_put_it_on_the_critical_path() -> Result<(
 fn the_straggler_of_a_training_run_is_named() -> Result<()> {
     let waits = Trace::open(testdata("chrome/gloo-4-ranks"))?.waits()?;
     assert!(waits.ranks[2].caused_ns > 300_000_000);
-    assert_eq!(waits.causes[0].ranks[0].rank, 2);
+    assert_eq!((&*waits.causes[0].region, waits.causes[0].ranks[0].rank), ("load", 2));
+    let load = waits.critical_path.iter().find(|region| region.region == "load").expect("a row");
+    assert!(load.ranks[0].rank == 2 && load.time_ns > 180_000_000, "{load:?}");
     Ok(())
 }
 

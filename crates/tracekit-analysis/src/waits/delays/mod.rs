@@ -7,7 +7,7 @@ mod threads;
 
 pub(crate) use landmarks::Landmarks;
 pub(super) use ranks::bystanders;
-pub(super) use records::{Basis, Boundary, Delay, Group, Span, Wake};
+pub(super) use records::{Basis, Boundary, CollectiveEnd, Delay, Group, Span, Wake};
 use tracekit_core::relations::messages::Outcome;
 use tracekit_core::relations::{Recording, Relations, Wanted};
 use tracekit_core::spool::{NoteWriter, Notes, NotesBuilder, Sorted, Spool, Writer};
@@ -24,6 +24,8 @@ pub(crate) struct Delays {
     pub(super) collectives: Notes<Delay>,
     /// Of calls that wait for threads or devices.
     pub(super) spans: Sorted<Span>,
+    /// By master thread, when each collective ended that one of its workers ran.
+    pub(super) collective_ends: Sorted<CollectiveEnd>,
     pub(super) boundaries: Sorted<Boundary>,
     pub(crate) lifetimes: Vec<Option<Lifetime>>,
     /// The first event of any master thread.
@@ -95,6 +97,7 @@ impl Delays {
             sends: spools.sends.finish()?,
             collectives: spools.collectives.finish()?,
             spans: spools.spans.finish()?,
+            collective_ends: spools.collective_ends.finish()?,
             boundaries: spools.boundaries.finish()?,
             lifetimes: relations.lifetimes.clone(),
             origin: masters.map(|lifetime| lifetime.first).min().unwrap_or(0),
@@ -126,6 +129,7 @@ struct Spools<'a> {
     sends: NotesBuilder<Delay>,
     collectives: NotesBuilder<Delay>,
     spans: Spool<Span>,
+    collective_ends: Spool<CollectiveEnd>,
     boundaries: Spool<Boundary>,
 }
 
@@ -138,6 +142,7 @@ impl<'a> Spools<'a> {
             sends: NotesBuilder::new(timeline),
             collectives: NotesBuilder::new(timeline),
             spans: Spool::new(timeline.context(), definitions.locations.len()),
+            collective_ends: Spool::new(timeline.context(), definitions.locations.len()),
             boundaries,
         }
     }
@@ -150,6 +155,7 @@ impl<'a> Spools<'a> {
             sends: self.sends.writer(order),
             collectives: self.collectives.writer(order),
             spans: self.spans.writer(order),
+            collective_ends: self.collective_ends.writer(order),
             boundaries: self.boundaries.writer(order),
             last_cut: None,
         }
@@ -163,6 +169,7 @@ struct Sink<'a> {
     sends: NoteWriter<'a, Delay>,
     collectives: NoteWriter<'a, Delay>,
     spans: Writer<'a, Span>,
+    collective_ends: Writer<'a, CollectiveEnd>,
     boundaries: Writer<'a, Boundary>,
     /// The members of a collective share their cause, and one cut serves them all.
     last_cut: Option<(LocationId, u64)>,
@@ -207,6 +214,7 @@ impl Sink<'_> {
         self.sends.finish()?;
         self.collectives.finish()?;
         self.spans.finish()?;
+        self.collective_ends.finish()?;
         self.boundaries.finish()
     }
 }

@@ -2,9 +2,9 @@
 
 use tracekit_core::relations::collectives::{Flow, Member, Scope};
 use tracekit_core::relations::messages::Message;
-use tracekit_core::{Definitions, LocationId, LocationKind, MpiCall, Result};
+use tracekit_core::{Definitions, LocationId, LocationKind, MpiCall, RegionRole, Result};
 
-use super::{Delay, Group, Sink};
+use super::{CollectiveEnd, Delay, Group, Sink};
 use crate::WaitKind;
 
 pub(super) fn has_probes(definitions: &Definitions) -> bool {
@@ -54,6 +54,12 @@ impl Sink<'_> {
         let scope = members[0].scope;
         let (last_begin, last) = last_arrival(members);
         let kind = if matches!(scope, Scope::Window(_)) { WaitKind::WaitAtFence } else { WaitKind::WaitAtCollective };
+        let needed = match flow {
+            Flow::AllToAll => Some(last_begin),
+            Flow::FromRoot(root) => Some(members[root].begin),
+            Flow::ToRoot(_) | Flow::Prefix | Flow::Unknown => None,
+        };
+        members.iter().try_for_each(|member| self.note_end_on_worker(member, needed))?;
         match flow {
             // A fence need not hold a rank that has nothing to wait for.
             Flow::AllToAll if kind == WaitKind::WaitAtFence && members.iter().any(|member| member.end < last_begin) => {
@@ -69,6 +75,20 @@ impl Sink<'_> {
             Flow::Prefix => self.scan(members),
             Flow::Unknown => self.loose_collective(members, kind),
         }
+    }
+
+    /// `needed` is the arrival that every member has to wait for.
+    #[inline]
+    fn note_end_on_worker(&mut self, member: &Member, needed: Option<u64>) -> Result<()> {
+        let location = &self.definitions.locations[member.location.index()];
+        let is_worker = !location.is_master() && location.kind == LocationKind::Thread;
+        if !is_worker || member.call.is_none_or(|call| self.definitions.role(call) != RegionRole::Collective) {
+            return Ok(());
+        }
+        let master = self.definitions.processes[location.rank as usize].master();
+        self.cut(member.location, member.end)?;
+        let waited_until = needed.map(|arrival| arrival.min(member.end)).filter(|&until| until > member.begin);
+        self.collective_ends.push(master.index(), &CollectiveEnd { time: member.end, worker: member.location, waited_until })
     }
 
     /// Every member needs every other.

@@ -1,6 +1,6 @@
 //! What the relations tell each location.
 
-use tracekit_core::spool::{Fields, Record, optional_id, word_of};
+use tracekit_core::spool::{Fields, Record, optional, optional_id, word_of};
 use tracekit_core::{CommId, LocationId};
 
 use crate::WaitKind;
@@ -64,7 +64,7 @@ pub(in crate::waits) struct Delay {
 
 impl Delay {
     #[inline]
-    pub(super) fn new(kind: WaitKind, until: u64, cause: LocationId) -> Self {
+    pub(in crate::waits) fn new(kind: WaitKind, until: u64, cause: LocationId) -> Self {
         Self { until, kind, cause, group: None, probe_only: false }
     }
 
@@ -110,6 +110,25 @@ impl Record for Span {
 
     fn unpack(record: &[u64]) -> Self {
         Self { from: Fields::<0>::read(record).key, delay: Delay::unpack(record) }
+    }
+}
+
+/// The end of a collective that a worker thread ran for its master.
+pub(in crate::waits) struct CollectiveEnd {
+    pub(in crate::waits) time: u64,
+    pub(in crate::waits) worker: LocationId,
+    /// When the worker stopped waiting for other ranks, if it did wait.
+    pub(in crate::waits) waited_until: Option<u64>,
+}
+
+impl Record for CollectiveEnd {
+    fn pack(&self, words: &mut Vec<u64>) {
+        Fields { key: self.time, kind: 0, small: self.worker.0, words: [word_of(self.waited_until)] }.write(words);
+    }
+
+    fn unpack(record: &[u64]) -> Self {
+        let Fields { key, small, words: [waited_until], .. } = Fields::read(record);
+        Self { time: key, worker: LocationId(small), waited_until: optional(waited_until) }
     }
 }
 

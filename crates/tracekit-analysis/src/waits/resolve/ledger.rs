@@ -158,8 +158,9 @@ impl<'a> Ledger<'a> {
         self.release(delay.cause, delay.group, was_blocked)
     }
 
+    /// Ends the segment, and any waiting in it, because `cause` lets the location go on.
     #[inline]
-    fn release(&mut self, cause: LocationId, group: Option<Group>, was_blocked: bool) -> Result<()> {
+    pub(super) fn release(&mut self, cause: LocationId, group: Option<Group>, was_blocked: bool) -> Result<()> {
         let wait_ns = std::mem::take(&mut self.wait_ns);
         self.close_segment(Some(Release { cause, wait_ns, was_blocked }), group)
     }

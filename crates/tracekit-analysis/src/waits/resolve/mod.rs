@@ -2,6 +2,7 @@
 
 mod calls;
 mod ledger;
+mod silences;
 mod spans;
 mod totals;
 
@@ -77,14 +78,13 @@ impl<'a> Resolver<'a> {
     fn open_location(&mut self, first: u64) -> Result<OpenLocation<'a>> {
         let Books { definitions, location, runner, ledger, .. } = &mut self.books;
         let is_master = *runner == Runner::Master;
-        let usage = if is_master { Usage::Work } else { Usage::Idle };
+        let usage = if is_master { Usage::LeadIn } else { Usage::Idle };
         let before_first = Slice { end: first, path: PathId::ROOT, usage, is_available: !is_master };
         let boundaries = self.delays.boundaries.reader(location.index());
         ledger.begin_location(*location, boundaries, self.delays.origin, before_first)?;
 
         let calls = Calls::new(self.delays, *location)?;
-        let spans = &self.delays.spans;
-        let spans = (!spans.is_empty(location.index())).then(|| Spans::new(spans.reader(location.index())));
+        let spans = Spans::of(self.delays, *location);
         let walker = Walker::new(definitions, *location);
         let walker = if calls.follows_requests() { walker.following_completions() } else { walker };
         Ok(OpenLocation { walker, waiting: Waiting { calls, spans, since: first, lead_in: None } })

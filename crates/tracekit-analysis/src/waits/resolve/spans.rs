@@ -6,11 +6,12 @@
 use tracekit_core::paths::PathTracker;
 use tracekit_core::spool::Reader;
 use tracekit_core::walker::CallStack;
-use tracekit_core::{Activity, Result};
+use tracekit_core::{Activity, LocationId, Result};
 
 use super::ledger::{Ledger, Slice};
+use super::silences;
 use super::totals::Site;
-use crate::waits::delays::{Delay, Span};
+use crate::waits::delays::{CollectiveEnd, Delay, Delays, Span};
 use crate::waits::segment::Usage;
 
 /// A call whose delay is not over.
@@ -38,13 +39,22 @@ impl OpenSpan {
 
 pub(super) struct Spans {
     unread: Reader<Span>,
+    /// The ends of the collectives that the location may have waited for in [silence](silences).
+    collective_ends: Option<Reader<CollectiveEnd>>,
     /// The innermost last.
     open: Vec<OpenSpan>,
 }
 
 impl Spans {
-    pub(super) fn new(unread: Reader<Span>) -> Self {
-        Self { unread, open: Vec::new() }
+    /// `None` if the location never waits for a thread or a device.
+    pub(super) fn of(delays: &Delays, location: LocationId) -> Option<Self> {
+        let Delays { spans, collective_ends: ends, .. } = delays;
+        let index = location.index();
+        (!spans.is_empty(index) || !ends.is_empty(index)).then(|| Self {
+            unread: spans.reader(index),
+            collective_ends: (!ends.is_empty(index)).then(|| ends.reader(index)),
+            open: Vec::new(),
+        })
     }
 
     pub(super) fn has_open(&self) -> bool {
@@ -59,6 +69,9 @@ impl Spans {
         ledger: &mut Ledger<'_>,
         waited: &mut impl FnMut(Site, &Delay, u64),
     ) -> Result<()> {
+        if let Some(ends) = self.collective_ends.as_mut().filter(|_| self.open.is_empty()) {
+            silences::book(ends, slice, stack, ledger, waited)?;
+        }
         while ledger.now() < slice.end {
             let now = ledger.now();
             while let Some(over) = self.open.pop_if(|span| span.delay.until <= now || !span.is_call_open(stack)) {

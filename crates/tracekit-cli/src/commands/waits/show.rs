@@ -18,6 +18,10 @@ pub(super) enum Layout {
 
 pub(super) fn causes(waits: &Waits, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
     let Some(costliest) = waits.causes.first() else { return Ok(()) };
+    let run_ns = waits.critical_path_ns.saturating_mul(waits.ranks.len() as u64);
+    if waits.all_waiting_ns < run_ns / 100 {
+        writeln!(out, "The waiting that was found is under 1% of the ranks' time, so removing it gains little.")?;
+    }
     headline(costliest, waits.all_waiting_ns, out)?;
     writeln!(out, "\nCauses: whose extra time made others wait, directly or through those who waited\n")?;
     let rows = waits.causes.iter().map(|cause| {
@@ -27,20 +31,12 @@ pub(super) fn causes(waits: &Waits, layout: Layout, out: &mut dyn Write) -> io::
                 let name = format!("computation before {call}");
                 (with_place(&name, place), [callers, &[name]].concat())
             }
-            _ => (with_place(&name_of(cause), place), cause.path.clone().unwrap_or_default()),
+            _ => (with_place(&cause.description(), place), cause.path.clone().unwrap_or_default()),
         };
         let cells = vec![time(cause.direct_ns), time(cause.indirect_ns), first_ranks(&cause.ranks, cause.cost_ns)];
         Row { time_ns: cause.cost_ns, cells, label, path }
     });
     section("cost", &["direct", "passed on", "<on rank"], "<region", rows.collect(), layout, out)
-}
-
-fn name_of(cause: &Cause) -> String {
-    match cause.before.as_deref() {
-        Some([.., caller, call]) => format!("computation before {call} in {caller}"),
-        Some([call]) => format!("computation before {call}"),
-        _ => cause.region.clone(),
-    }
 }
 
 fn headline(cause: &Cause, all_waiting_ns: u64, out: &mut dyn Write) -> io::Result<()> {
@@ -49,7 +45,7 @@ fn headline(cause: &Cause, all_waiting_ns: u64, out: &mut dyn Write) -> io::Resu
         [first, ..] if first.time_ns >= cause.cost_ns - cause.cost_ns / 20 => format!(" on rank {}", first.rank),
         [first, ..] => format!(", most of all on rank {} ({}),", first.rank, share(first.time_ns, cause.cost_ns)),
     };
-    let region = shortened(&name_of(cause));
+    let region = shortened(&cause.description());
     write!(out, "Root cause: {}{ranks} costs {} of waiting", printable(&region), time(cause.cost_ns))?;
     write!(out, " ({} of all)", share(cause.cost_ns, all_waiting_ns))?;
     if cause.indirect_ns > 0 {
