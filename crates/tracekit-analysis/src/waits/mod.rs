@@ -95,7 +95,7 @@ impl Analysis {
 
         let blames = causes::blame(timeline, &tree, &segments)?;
         let stretches = path::Stretches::new(timeline.context(), 1);
-        let mut walk = path::Walk::from_end(definitions, &delays.lifetimes, &stretches, on_path);
+        let mut walk = path::Walk::from_end(definitions, delays, &stretches, on_path);
         let costs = causes::charge(timeline, &tree, &blames, |handover| walk.cross(handover))?;
         walk.finish()?;
         drop(blames);

@@ -1,6 +1,5 @@
 //! The critical path: backwards from the end of the run, and at the end of each wait over to its cause.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -9,6 +8,7 @@ use tracekit_core::walker::Lifetime;
 use tracekit_core::{Definitions, LocationId, Result, Timeline};
 
 use super::Place;
+use super::delays::Delays;
 use super::segment::Segment;
 
 /// The end of a wait or of idle time.
@@ -39,14 +39,6 @@ impl Record for Stretch {
 
 pub(super) type Stretches = Spool<Stretch>;
 
-/// A master thread if one has events: tracers close workers and streams late, whatever they did.
-pub(super) fn last_to_end(definitions: &Definitions, lifetimes: &[Option<Lifetime>]) -> Option<(LocationId, u64)> {
-    let candidates = (0..).zip(&definitions.locations).zip(lifetimes).filter_map(|((id, location), lifetime)| {
-        lifetime.map(|lifetime| (location.is_master(), lifetime.last, Reverse(LocationId(id))))
-    });
-    candidates.max().map(|(_, last, Reverse(location))| (location, last))
-}
-
 pub(super) struct Walk<'a, F> {
     definitions: &'a Definitions,
     lifetimes: &'a [Option<Lifetime>],
@@ -60,12 +52,12 @@ pub(super) struct Walk<'a, F> {
 impl<'a, F: FnMut(LocationId, Range<u64>)> Walk<'a, F> {
     pub(super) fn from_end(
         definitions: &'a Definitions,
-        lifetimes: &'a [Option<Lifetime>],
+        delays: &'a Delays,
         stretches: &'a Stretches,
         on_path: F,
     ) -> Self {
-        let (location, end) = last_to_end(definitions, lifetimes).unwrap_or_default();
-        Self { definitions, lifetimes, location, end, stretches: stretches.writer(0), on_path }
+        let (end, location) = delays.end;
+        Self { definitions, lifetimes: &delays.lifetimes, location, end, stretches: stretches.writer(0), on_path }
     }
 
     /// Takes every handover, the latest first. Of those at one instant, a waiter's must precede its cause's own.

@@ -213,3 +213,26 @@ fn a_master_that_is_silent_until_its_gloo_collective_ends_has_waited_for_it() ->
     assert_eq!(run(1500)?.all_waiting_ns, 600, "rank 0 was busy with something else");
     Ok(())
 }
+
+#[test]
+fn a_mutex_without_a_name_waits_for_the_last_unlock_during_its_call() -> Result<()> {
+    let mut script = Script::with_threads(&[2]);
+    for (thread, acquired, released) in [(0, 0, 40), (1, 42, 60)] {
+        let holder = script.thread(0, thread).call((0, acquired), "pthread_mutex_lock");
+        holder.call((acquired, released), "insert").call((released, released + 1), "pthread_mutex_unlock");
+    }
+    assert_eq!(listed(&waits(&script.timeline())?), [(LockContention, "pthread_mutex_lock", 40, 0)]);
+    Ok(())
+}
+
+#[test]
+fn the_path_ends_on_a_worker_only_if_its_work_goes_on_well_after_the_master() -> Result<()> {
+    let run = |end| {
+        let mut script = Script::with_threads(&[2]).rank(0, |r| r.call((0, 100), "main"));
+        script.thread(0, 1).call((10, end), "work").mark(900);
+        waits(&script.timeline())
+    };
+    assert_eq!(path(&run(103)?), [("main", 100)]);
+    assert_eq!(path(&run(250)?), [("work", 240), ("main", 10)]);
+    Ok(())
+}

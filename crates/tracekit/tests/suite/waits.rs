@@ -82,7 +82,10 @@ fn costs_equal_scalascas_short_and_long_term_ones() -> Result<()> {
 
 #[test]
 fn the_critical_path_equals_scalascas_between_init_and_finalize() -> Result<()> {
-    for program in MPI_RUNS.into_iter().chain(["omp-imbalance"]) {
+    // Scalasca books the time to start and end a team to its parallel region.
+    for (program, within_ns) in
+        MPI_RUNS.map(|program| (program, 1_000_000)).into_iter().chain([("omp-imbalance", 3_000_000)])
+    {
         let (waits, reference) = analyse(program)?;
         let mut found = ours(waits.critical_path.iter().map(|region| (&region.path, region.time_ns)));
         let mut expected = theirs([&reference["other_ns"]["critical_path"]["by_path"]].into_iter());
@@ -90,14 +93,20 @@ fn the_critical_path_equals_scalascas_between_init_and_finalize() -> Result<()> 
             times.retain(|path, _| path.starts_with("main/") && !path.ends_with("MPI_Finalize"));
         }
         assert!(expected.len() > 5);
-        assert_close(&found, &expected, 1_000_000, program);
+        assert_close(&found, &expected, within_ns, program);
     }
     Ok(())
 }
 
 #[test]
 fn both_tracers_recordings_of_a_program_have_the_same_root_cause() -> Result<()> {
-    for (program, region) in [("delay-chain", "refine"), ("phases", "forces"), ("rma-fence", "compute")] {
+    for (program, region) in [
+        ("delay-chain", "refine"),
+        ("phases", "forces"),
+        ("rma-fence", "compute"),
+        ("omp-locks", "emit"),
+        ("pthread", "load"),
+    ] {
         for trace in [format!("otf2/scorep-{program}"), format!("paraver/extrae-{program}")] {
             assert_eq!(Trace::open(testdata(&trace))?.waits()?.causes[0].region, region, "{trace}");
         }

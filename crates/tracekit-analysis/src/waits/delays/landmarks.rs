@@ -1,5 +1,7 @@
 //! What the analysis needs from the first scan that is in no relation.
 
+use std::cmp::Reverse;
+
 use tracekit_core::spool::{NoteWriter, Notes, NotesBuilder, Spool, Writer};
 use tracekit_core::walker::{Lifetime, Step, Visitor, Walker};
 use tracekit_core::{
@@ -8,7 +10,9 @@ use tracekit_core::{
 };
 
 use super::{Basis, Boundary, Group, Phase, Sink, Wake};
-use crate::waits::path::last_to_end;
+
+/// Work counts as the end of the run if it outlasts every master thread by more than this fraction of their time.
+const OUTLASTING_FRACTION: u64 = 20;
 
 pub(crate) struct Landmarks {
     /// So far, the guesses at who started work on streams and in Gloo's threads.
@@ -26,10 +30,33 @@ pub(super) struct Run {
     initialised: Vec<u64>,
     /// When each master thread last entered `MPI_Finalize`.
     finalizing: Vec<(u64, LocationId)>,
+    /// The last return from work on any other thread or stream.
+    last_work: Option<(u64, Reverse<LocationId>)>,
 }
 
 impl Run {
-    pub(super) fn send(self, lifetimes: &[Option<Lifetime>], sink: &mut Sink<'_>) -> Result<()> {
+    /// When and where the run ends. Tracers close workers and streams late, so those count only if that matters.
+    pub(super) fn end(
+        &self,
+        definitions: &Definitions,
+        lifetimes: &[Option<Lifetime>],
+        origin: u64,
+    ) -> (u64, LocationId) {
+        let masters = definitions.processes.iter().map(|process| process.master());
+        let last_master = masters.filter_map(|master| Some((lifetimes[master.index()]?.last, Reverse(master)))).max();
+        let outlasts = |&(time, _): &(u64, _)| {
+            last_master.is_none_or(|(end, _)| time.saturating_sub(end) > (end - origin) / OUTLASTING_FRACTION)
+        };
+        let last = self.last_work.filter(outlasts).or(last_master);
+        last.map(|(time, Reverse(location))| (time, location)).unwrap_or_default()
+    }
+
+    pub(super) fn send(
+        self,
+        lifetimes: &[Option<Lifetime>],
+        (end, waiter): (u64, LocationId),
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
         let definitions = sink.definitions;
         // Ranks are launched at different times, and `MPI_Init` absorbs that.
         let started = self.initialised.iter().copied().min();
@@ -42,8 +69,9 @@ impl Run {
             sink.wake(LocationId(id), first, Wake { cause: master, work_begin: first, basis: Basis::Guess }, None)?;
         }
 
+        sink.cut(waiter, end)?;
+
         // Which rank leaves `MPI_Finalize` last is chance. What matters is which one entered it last.
-        let Some((waiter, end)) = last_to_end(definitions, lifetimes) else { return Ok(()) };
         let Some(&(own, _)) = self.finalizing.iter().find(|&&(_, location)| location == waiter) else { return Ok(()) };
         match self.finalizing.iter().filter(|&&(begin, _)| own < begin && begin <= end).max() {
             Some(&(time, cause)) => {
@@ -84,6 +112,7 @@ impl<'a> Recording<'a> {
         for part in parts {
             run.initialised.extend(part.initialised);
             run.finalizing.extend(part.finalizing);
+            run.last_work = run.last_work.max(part.last_work);
         }
         Ok(Landmarks { boundaries: self.boundaries, task_ends: self.task_ends.finish()?, run })
     }
@@ -120,6 +149,10 @@ impl Recorder<'_> {
             EventKind::Enter(_) => self.guess_origin(step.time, walker),
             EventKind::Leave(_) => {
                 let left = walker.stack().left();
+                let is_master = self.definitions.locations[walker.location().index()].is_master();
+                if !is_master && matches!(left.activity, Activity::Computing | Activity::Communicating) {
+                    self.run.last_work = self.run.last_work.max(Some((step.time, Reverse(walker.location()))));
+                }
                 match left.role {
                     RegionRole::Task => self.last_task_end = Some(step.time),
                     RegionRole::Barrier | RegionRole::ImplicitBarrier => {

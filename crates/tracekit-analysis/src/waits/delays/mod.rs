@@ -30,6 +30,8 @@ pub(crate) struct Delays {
     pub(crate) lifetimes: Vec<Option<Lifetime>>,
     /// The first event of any master thread.
     pub(super) origin: u64,
+    /// Where the critical path ends.
+    pub(super) end: (u64, LocationId),
     pub(super) findings: Findings,
 }
 
@@ -86,12 +88,14 @@ impl Delays {
                 sink.finish()
             })?;
         }
+        let masters = definitions.processes.iter().filter_map(|process| relations.lifetimes[process.master().index()]);
+        let origin = masters.map(|lifetime| lifetime.first).min().unwrap_or(0);
+        let end = run.end(definitions, &relations.lifetimes, origin);
         let mut sink = spools.sink(Phase::Run, 0);
-        run.send(&relations.lifetimes, &mut sink)?;
+        run.send(&relations.lifetimes, end, &mut sink)?;
         sink.finish()?;
 
         let (totals, joined): (_, Vec<_>) = joined.into_iter().unzip();
-        let masters = definitions.processes.iter().filter_map(|process| relations.lifetimes[process.master().index()]);
         let delays = Self {
             calls: spools.calls.finish()?,
             sends: spools.sends.finish()?,
@@ -100,7 +104,8 @@ impl Delays {
             collective_ends: spools.collective_ends.finish()?,
             boundaries: spools.boundaries.finish()?,
             lifetimes: relations.lifetimes.clone(),
-            origin: masters.map(|lifetime| lifetime.first).min().unwrap_or(0),
+            origin,
+            end,
             findings: joined.into_iter().chain(grouped).chain([relations.findings.clone()]).collect(),
         };
         Ok((delays, totals))

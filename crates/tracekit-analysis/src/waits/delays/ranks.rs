@@ -88,7 +88,8 @@ impl Sink<'_> {
         let master = self.definitions.processes[location.rank as usize].master();
         self.cut(member.location, member.end)?;
         let waited_until = needed.map(|arrival| arrival.min(member.end)).filter(|&until| until > member.begin);
-        self.collective_ends.push(master.index(), &CollectiveEnd { time: member.end, worker: member.location, waited_until })
+        self.collective_ends
+            .push(master.index(), &CollectiveEnd { time: member.end, worker: member.location, waited_until })
     }
 
     /// Every member needs every other.

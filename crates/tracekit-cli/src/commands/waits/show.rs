@@ -53,7 +53,9 @@ fn headline(cause: &Cause, all_waiting_ns: u64, out: &mut dyn Write) -> io::Resu
     }
     writeln!(out, ".")?;
 
-    if let Some((innermost, callers)) = cause.before.as_ref().unwrap_or(&cause.costliest_path).split_last() {
+    if let Some((innermost, callers)) = cause.before.as_ref().unwrap_or(&cause.costliest_path).split_last()
+        && (!callers.is_empty() || cause.file.is_some())
+    {
         let mut names: Vec<_> = callers.iter().map(|caller| shortened(caller)).collect();
         names.push(with_place(innermost, cause.file.as_deref().zip(cause.line)));
         writeln!(out, "  {}", printable(&names.join(" > ")))?;

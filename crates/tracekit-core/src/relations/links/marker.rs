@@ -23,6 +23,10 @@ marks! {
     Barrier,
     Acquire,
     Release,
+    /// A call that waits for a lock or a condition without saying which.
+    LockWait,
+    /// Likewise, one that releases or signals.
+    Unlock,
     TaskCreate,
     TaskBegin,
     TaskEnd,

@@ -18,6 +18,7 @@ pub(super) struct Sweep<'a> {
     thread_starts: Pairing,
     thread_joins: Pairing,
     flows: Pairing,
+    last_unlock: Option<Point>,
     last_task_end: Option<Point>,
     last_thread_end: Option<Point>,
 }
@@ -33,6 +34,7 @@ impl<'a> Sweep<'a> {
             thread_starts: Pairing::default(),
             thread_joins: Pairing::default(),
             flows: Pairing::default(),
+            last_unlock: None,
             last_task_end: None,
             last_thread_end: None,
         }
@@ -48,6 +50,11 @@ impl<'a> Sweep<'a> {
             Mark::Barrier => return self.teams.barrier(point, visit),
             Mark::Acquire => return self.locks.acquire(id, point, visit),
             Mark::Release => return self.locks.release(id, point, visit),
+            Mark::Unlock => {
+                self.last_unlock = Some(point);
+                return Ok(());
+            }
+            Mark::LockWait => (LinkKind::Lock, ended_inside(self.last_unlock, point)),
             Mark::KernelLaunch | Mark::CopyLaunch => return self.devices.launch(marker, visit),
             Mark::WorkBegin => return self.devices.begin_work(marker, visit),
             Mark::WorkEnd => {

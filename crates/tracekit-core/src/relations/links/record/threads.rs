@@ -19,6 +19,8 @@ pub(super) struct Open {
     inferred_team_depth: Option<usize>,
     /// Whether the open call that joins a thread has said which.
     has_joined: bool,
+    /// Whether the location has recorded any acquisition or release. If not, its calls stand for them.
+    names_locks: bool,
 }
 
 impl Open {
@@ -32,6 +34,7 @@ impl Recorder<'_> {
     pub(super) fn thread_event(&mut self, event: ThreadEvent, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
         let point = in_runtime_call(walker.stack().innermost(), step, walker);
         let instant = Point::of_event(step, walker);
+        self.threads.names_locks |= matches!(event, ThreadEvent::Acquire { .. } | ThreadEvent::Release { .. });
         let (mark, point, id) = match event {
             ThreadEvent::Fork { .. } => {
                 self.threads.fork = Some(instant);
@@ -101,12 +104,26 @@ impl Recorder<'_> {
                 self.push(Marker::new(Mark::Barrier, call, None))
             }
             RegionRole::OrderedBlock => self.push(Marker::new(Mark::Release, call, Some(ORDERED_BLOCKS))),
+            RegionRole::Lock | RegionRole::Unlock | RegionRole::ConditionWait if !self.threads.names_locks => {
+                self.leave_unnamed_lock(left.role, call)
+            }
             RegionRole::TaskWait => self.push(Marker::new(Mark::TaskWait, call, None).after_end(0)),
             RegionRole::ThreadJoin if !std::mem::take(&mut self.threads.has_joined) => {
                 self.push(Marker::new(Mark::ThreadJoin, call, None).after_end(0))
             }
             _ => Ok(()),
         }
+    }
+
+    /// A wait for a condition releases its mutex first.
+    fn leave_unnamed_lock(&mut self, role: RegionRole, call: Point) -> Result<()> {
+        if role != RegionRole::Lock {
+            self.push(Marker::new(Mark::Unlock, Point { end: call.begin, ..call }, None))?;
+        }
+        if role != RegionRole::Unlock {
+            self.push(Marker::new(Mark::LockWait, call, None).after_end(0))?;
+        }
+        Ok(())
     }
 }
 
