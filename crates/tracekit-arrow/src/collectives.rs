@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tracekit_core::collectives::{InstanceReader, Instances, Member};
+use tracekit_core::relations::collectives::{InstanceReader, Instances, Member};
 use tracekit_core::{Collective, CommId, Definitions, Members, Root, Timeline};
 
 use crate::columns::{Columns, Row, Rows};
@@ -31,6 +31,8 @@ impl Row for Share {
             .number("bytes_received", |row| row.member.collective.received)
             .time("start_ns", |row| row.member.begin)
             .time("end_ns", |row| row.member.end)
+            .number("payload_sent", |row| row.member.collective.payload.sent)
+            .number("payload_received", |row| row.member.collective.payload.received)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::types::{Float64Type, Int32Type, Int64Type, UInt64Type};
 use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, BooleanArray, DictionaryArray, Int32Array, PrimitiveArray, RecordBatch,
+    ArrayRef, ArrowPrimitiveType, BooleanArray, DictionaryArray, Int32Array, LargeStringArray, PrimitiveArray, RecordBatch,
 };
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{Field, Schema, SchemaRef};
@@ -56,13 +56,23 @@ impl<R: Row> Rows<R> {
         self.ready.push_back(batch);
     }
 
+}
+
+/// [`Rows`] of any table.
+pub(crate) trait PendingRows {
     /// The oldest full batch.
-    pub(crate) fn take_full(&mut self) -> Option<RecordBatch> {
+    fn take_full(&mut self) -> Option<RecordBatch>;
+
+    /// The rows that have not filled a batch, if need be none.
+    fn take_rest(&mut self) -> RecordBatch;
+}
+
+impl<R: Row> PendingRows for Rows<R> {
+    fn take_full(&mut self) -> Option<RecordBatch> {
         self.ready.pop_front()
     }
 
-    /// The rows that have not filled a batch, if need be none.
-    pub(crate) fn take_rest(&mut self) -> RecordBatch {
+    fn take_rest(&mut self) -> RecordBatch {
         let batch = R::columns(Columns::of(&self.rows), &self.names).into_batch();
         self.rows.clear();
         batch
@@ -106,8 +116,24 @@ impl<'a, R> Columns<'a, R> {
     }
 
     pub(crate) fn optional_number<N: Number>(self, name: &str, value: impl Fn(&R) -> Option<N>) -> Self {
-        let array: PrimitiveArray<N::Arrow> = self.rows.iter().map(value).collect();
+        let array = self.optional_array(value);
         self.with(name, Arc::new(array), true)
+    }
+
+    /// A text that no dictionary holds, since it is made while reading.
+    pub(crate) fn optional_text(self, name: &str, text: impl Fn(&R) -> Option<&str>) -> Self {
+        let array = if self.rows.iter().all(|row| text(row).is_none()) {
+            LargeStringArray::new_null(self.rows.len())
+        } else {
+            self.rows.iter().map(text).collect()
+        };
+        self.with(name, Arc::new(array), true)
+    }
+
+    /// The columns `file` and `line`, from a position among [`Names::places`].
+    pub(crate) fn place(self, names: &Names, position: impl Fn(&R) -> Option<usize>) -> Self {
+        self.optional_name("file", &names.places.files, &position)
+            .optional_number("line", |row| position(row).map(|at| i64::from(names.places.line(at))))
     }
 
     /// The name at a position of the list that `dictionary` was made from.
@@ -122,8 +148,16 @@ impl<'a, R> Columns<'a, R> {
         dictionary: &Dictionary,
         position: impl Fn(&R) -> Option<usize>,
     ) -> Self {
-        let keys: Int32Array = self.rows.iter().map(|row| position(row).map(|at| dictionary.key(at))).collect();
+        let keys = self.optional_array(|row| position(row).map(|at| dictionary.key(at)));
         self.with(name, Arc::new(DictionaryArray::new(keys, Arc::clone(&dictionary.values))), true)
+    }
+
+    /// Most traces leave many columns empty, and finding that out is cheaper than building them row by row.
+    fn optional_array<N: Number>(&self, value: impl Fn(&R) -> Option<N>) -> PrimitiveArray<N::Arrow> {
+        if self.rows.iter().all(|row| value(row).is_none()) {
+            return PrimitiveArray::new_null(self.rows.len());
+        }
+        self.rows.iter().map(value).collect()
     }
 
     fn with(mut self, name: &str, array: ArrayRef, nullable: bool) -> Self {

@@ -6,22 +6,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use tracekit_core::collectives::{Grouper, Recorder as MemberRecorder};
-use tracekit_core::matcher::{Matcher, Recorder as EndRecorder};
+use tracekit_core::paths::CallPaths;
+use tracekit_core::relations::{Recorded, Recording, Relations, Wanted};
 use tracekit_core::staging::{Destination, Staging, Written};
-use tracekit_core::{Batch, Findings, IoContext, LocationId, Result, Task, Timeline, ordered};
+use tracekit_core::walker::{Visitor, Walker};
+use tracekit_core::{Findings, IoContext, LocationId, Result, Task, Timeline, ordered};
 
 use crate::names::Names;
 use crate::part::{self, Encoding, Part};
-use crate::per_location::{self, Builder};
+use crate::per_location::Builders;
+use crate::relations::SortedLinks;
 use crate::stream::Stream;
-use crate::{Table, collectives, locations, messages, table};
+use crate::{Table, collectives, locations, messages, paths, table};
 
 /// The most part files in a table: enough to occupy a large node, and few enough for a parallel file system.
 const MOST_PARTS: usize = 256;
-
-/// Batches this large come from a location that is read ahead because it would leave threads idle.
-const SHARED_BATCH_BYTES: usize = 256 << 10;
 
 /// Writes a folder with a sub-folder of part files for each table. An empty list means every table but the events.
 pub fn write(timeline: &Timeline, destination: &Destination, encoding: Encoding, tables: &[Table]) -> Result<Written> {
@@ -61,26 +60,50 @@ impl Export<'_> {
         if self.tables == [Table::Locations] {
             return Ok(Findings::default());
         }
-        let matcher = wants(Table::Messages).then(|| Matcher::new(self.timeline));
-        let grouper = wants(Table::Collectives).then(|| Grouper::new(self.timeline));
-        let of_reading = self.scan(matcher.as_ref(), grouper.as_ref())?;
-
-        let (ranks, communicators) = (definitions.processes.len(), definitions.communicators.len());
-        let messages = |matcher: Matcher| {
-            let ends = matcher.finish()?;
-            self.write_streams(Table::Messages, ranks, |receivers| Ok(messages::matched(&ends, receivers, &self.names)))
+        let wanted = Wanted {
+            messages: wants(Table::Messages),
+            collectives: wants(Table::Collectives),
+            links: wants(Table::Relations),
         };
-        let collectives = |grouper: Grouper| {
-            let instances = grouper.finish()?;
-            self.write_streams(Table::Collectives, communicators, |on| {
-                Ok(collectives::stream(self.timeline, &instances, on, &self.names))
+        let recording = Recording::new(self.timeline, wanted);
+        let call_paths = paths::find_for(self.timeline, &self.tables)?;
+        let recorded = self.scan(&recording, call_paths.as_ref())?;
+        let relations = recording.finish(recorded)?;
+
+        let mut findings = self.write_relations(&relations, wanted)?;
+        findings.merge(relations.findings);
+        if let Some(call_paths) = call_paths {
+            findings.merge(call_paths.findings());
+            if wants(Table::Paths) {
+                self.write_streams(Table::Paths, 1, |_| Ok(paths::stream(self.timeline, &call_paths, &self.names)))?;
+            }
+        }
+        Ok(findings)
+    }
+
+    fn write_relations(&self, relations: &Relations, wanted: Wanted) -> Result<Findings> {
+        let definitions = self.timeline.definitions();
+        let ranks = if wanted.messages { definitions.processes.len() } else { 0 };
+        let communicators = if wanted.collectives { definitions.communicators.len() } else { 0 };
+        self.timeline.context().progress().begin("matching messages", (ranks + communicators) as u64);
+        let write_messages = || {
+            self.write_streams(Table::Messages, ranks, |receivers| {
+                Ok(messages::matched(&relations.messages, receivers, &self.names))
             })
         };
-        let total = matcher.as_ref().map_or(0, |_| ranks) + grouper.as_ref().map_or(0, |_| communicators);
-        self.timeline.context().progress().begin("matching messages", total as u64);
+        let write_collectives = || {
+            self.write_streams(Table::Collectives, communicators, |on| {
+                Ok(collectives::stream(self.timeline, &relations.collectives, on, &self.names))
+            })
+        };
         // Side by side, since one communicator or one receiver may hold a whole table.
-        let (of_groups, of_messages) = rayon::join(|| grouper.map(collectives), || matcher.map(messages));
-        [Some(Ok(of_reading)), of_messages, of_groups].into_iter().flatten().collect()
+        let (of_collectives, of_messages) = rayon::join(write_collectives, write_messages);
+        if !relations.links.is_empty() {
+            let links = SortedLinks::new(self.timeline, &relations.links)?;
+            self.timeline.context().progress().begin("writing relations", links.partitions() as u64);
+            self.write_streams(Table::Relations, links.partitions(), |ranks| Ok(links.stream(ranks, &self.names)))?;
+        }
+        [of_messages, of_collectives].into_iter().collect()
     }
 
     fn folder(&self, table: Table) -> PathBuf {
@@ -92,51 +115,53 @@ impl Export<'_> {
     }
 
     /// Writes the tables that come from one location at a time, and collects what the others need.
-    fn scan(&self, matcher: Option<&Matcher>, grouper: Option<&Grouper>) -> Result<Findings> {
+    fn scan(&self, recording: &Recording, call_paths: Option<&CallPaths>) -> Result<Vec<Recorded>> {
         let (timeline, count) = (self.timeline, self.timeline.definitions().locations.len());
         let weight = (0..count as u32).map(|location| timeline.weight(LocationId(location))).sum();
         timeline.context().progress().begin("writing tables", weight);
-        let findings = ordered::map(&parts(count), |(number, locations)| {
+        ordered::map(&parts(count), |(number, locations)| {
             let rank_of = |location| timeline.definitions().rank_of(LocationId(location));
             let ranks = rank_of(locations.start)..rank_of(locations.end - 1) + 1;
-            self.scan_part(*number, &Task { ranks, locations: locations.clone() }, matcher, grouper)
-        })?;
-        Ok(findings.into_iter().collect())
+            self.scan_part(*number, &Task { ranks, locations: locations.clone() }, recording, call_paths)
+        })
     }
 
     fn scan_part(
         &self,
         number: usize,
         task: &Task,
-        matcher: Option<&Matcher>,
-        grouper: Option<&Grouper>,
-    ) -> Result<Findings> {
-        let definitions = self.timeline.definitions();
-        let can_have_rows = |table: &&Table| match table {
-            Table::States => definitions.has_states(),
-            Table::Metrics => !definitions.metrics.is_empty(),
-            _ => true,
-        };
-        let sink =
-            |&table| Some(Sink { builder: per_location::builder(table, &self.names)?, part: self.part(table, number) });
-        let mut sinks: Vec<_> = self.tables.iter().filter(can_have_rows).filter_map(sink).collect();
-        let mut ends = matcher.map(|matcher| matcher.recorder(task));
-        let mut members = grouper.map(|grouper| grouper.recorder(task));
+        recording: &Recording,
+        call_paths: Option<&CallPaths>,
+    ) -> Result<Recorded> {
+        let mut builders = Builders::new(self.timeline, &self.tables, &self.names, call_paths);
+        let mut parts: Vec<_> = self.tables.iter().map(|&table| (table, self.part(table, number))).collect();
+        let mut recorder = recording.recorder(task);
         for location in task.locations() {
-            ends.iter_mut().for_each(|recorder| recorder.begin_location(location));
-            members.iter_mut().for_each(|recorder| recorder.begin_location(location));
+            let mut walker = Walker::new(self.timeline.definitions(), location);
+            recorder.begin_location(location);
+            builders.begin_location(location);
             self.timeline.scan(location, |batch| {
-                let mut collect = || record(batch, ends.as_mut(), members.as_mut());
-                let mut write = || sinks.iter_mut().try_for_each(|sink| sink.observe(location, batch));
-                let is_large = size_of_val(batch.words()) >= SHARED_BATCH_BYTES;
-                let (collected, written) = if is_large { rayon::join(collect, write) } else { (collect(), write()) };
-                collected.and(written)
+                walker.walk(
+                    batch,
+                    #[inline(always)]
+                    |step, walker| {
+                        recorder.visit(step, walker)?;
+                        builders.visit(step, walker)
+                    },
+                )?;
+                write_full_batches(&mut builders, &mut parts)
             })?;
-            sinks.iter_mut().for_each(|sink| sink.builder.end_location(location));
+            recorder.end_location(&walker)?;
+            builders.end_location(&walker);
         }
-        sinks.into_iter().try_for_each(Sink::finish)?;
-        members.map_or(Ok(()), |recorder| recorder.finish())?;
-        ends.map_or(Ok(Findings::default()), |recorder| recorder.finish())
+        write_full_batches(&mut builders, &mut parts)?;
+        for (table, mut part) in parts {
+            if let Some(rest) = builders.take_rest(table) {
+                part.write(&rest)?;
+            }
+            part.finish()?;
+        }
+        recorder.finish()
     }
 
     /// Writes a table whose parts are streams over ranges of `0..count`.
@@ -173,34 +198,11 @@ impl Export<'_> {
     }
 }
 
-/// A plain loop, since iterator adapters keep the unpacking from being inlined into the recorders.
-fn record(batch: &Batch, ends: Option<&mut EndRecorder<'_>>, members: Option<&mut MemberRecorder<'_>>) -> Result<()> {
-    ends.map_or(Ok(()), |recorder| recorder.observe_all(batch))?;
-    members.map_or(Ok(()), |recorder| recorder.observe_all(batch))
-}
-
-/// A builder, and the file that its batches go to.
-struct Sink {
-    builder: Box<dyn Builder>,
-    part: Part,
-}
-
-impl Sink {
-    fn observe(&mut self, location: LocationId, batch: &Batch) -> Result<()> {
-        self.builder.observe(location, batch);
-        self.write_full()
-    }
-
-    fn write_full(&mut self) -> Result<()> {
-        std::iter::from_fn(|| self.builder.take_full()).try_for_each(|batch| self.part.write(&batch))
-    }
-
-    fn finish(mut self) -> Result<()> {
-        self.write_full()?;
-        let rest = self.builder.take_rest();
-        if rest.num_rows() > 0 {
-            self.part.write(&rest)?;
+fn write_full_batches(builders: &mut Builders, parts: &mut [(Table, Part)]) -> Result<()> {
+    for (table, part) in parts {
+        while let Some(batch) = builders.take_full(*table) {
+            part.write(&batch)?;
         }
-        self.part.finish()
     }
+    Ok(())
 }

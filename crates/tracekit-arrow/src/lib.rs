@@ -12,8 +12,11 @@ mod locations;
 mod messages;
 mod names;
 mod part;
+mod paths;
 mod per_location;
 mod read;
+mod relations;
+mod schema;
 mod stream;
 mod table;
 

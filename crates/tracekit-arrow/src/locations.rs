@@ -26,6 +26,7 @@ pub(crate) fn batch(definitions: &Definitions) -> Result<RecordBatch> {
         .name("name", &names, |&(id, _)| id)
         .name("kind", &kinds, |&(id, _)| id)
         .name("host", &hosts, |(_, location)| processes[location.rank as usize].host)
-        .name("process", &process_names, |(_, location)| location.rank as usize);
+        .name("process", &process_names, |(_, location)| location.rank as usize)
+        .optional_id("device", |(_, location)| location.device);
     Ok(columns.into_batch())
 }

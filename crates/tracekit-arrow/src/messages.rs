@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use rustc_hash::FxHashMap;
-use tracekit_core::matcher::{Ends, Envelope, Join, Message, Outcome, ReceiveEnd, SendEnd};
+use tracekit_core::relations::messages::{Ends, Envelope, Join, Message, Outcome, ReceiveEnd, SendEnd};
 
 use crate::columns::{Columns, Row, Rows};
 use crate::names::Names;
@@ -108,7 +108,7 @@ pub(crate) fn receives(ends: &Ends, receivers: Range<u32>, names: &Arc<Names>) -
     })
 }
 
-/// The join gives each envelope's ends in posting order, so counting them numbers them as the matcher would pair them.
+/// The join gives each envelope's ends in posting order, so counting them numbers them as a join would pair them.
 fn numbered<E: 'static>(
     ends: &Ends,
     receivers: Range<u32>,

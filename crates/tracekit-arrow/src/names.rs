@@ -5,9 +5,11 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_array::builder::{ArrayBuilder, StringBuilder};
 use rustc_hash::FxHashMap;
-use tracekit_core::{CollectiveOp, Definitions, LocationId, Metric, MetricId, Result, Value, limits};
-
-use crate::per_location::events;
+use tracekit_core::relations::links::LinkKind;
+use tracekit_core::{
+    CollectiveOp, CopyDirection, Definitions, EventName, FileOperation, LocationId, Metric, MetricId, RegionId,
+    RemoteOperation, Result, SourceId, Value, limits,
+};
 
 /// The names of a list of things. Things with the same name share a key, since pandas refuses duplicates.
 pub(crate) struct Dictionary {
@@ -38,11 +40,79 @@ impl Dictionary {
     }
 }
 
+/// What a row of the transfers, the file operations or the events did.
+#[derive(Clone, Copy)]
+pub(crate) enum Operation {
+    Collective(CollectiveOp),
+    Remote(RemoteOperation),
+    Copy(CopyDirection),
+    File(FileOperation),
+}
+
+impl Operation {
+    fn all_names() -> impl Iterator<Item = &'static str> {
+        (CollectiveOp::ALL.iter().map(|operation| operation.name()))
+            .chain(RemoteOperation::ALL.map(RemoteOperation::name))
+            .chain(CopyDirection::ALL.map(CopyDirection::name))
+            .chain(FileOperation::ALL.map(FileOperation::name))
+    }
+
+    /// In [`Names::any_operations`].
+    pub(crate) fn position(self) -> usize {
+        let first_remote = CollectiveOp::ALL.len();
+        let first_copy = first_remote + RemoteOperation::ALL.len();
+        let first_file = first_copy + CopyDirection::ALL.len();
+        match self {
+            Self::Collective(operation) => operation as usize,
+            Self::Remote(operation) => first_remote + operation as usize,
+            Self::Copy(direction) => first_copy + direction as usize,
+            Self::File(operation) => first_file + operation as usize,
+        }
+    }
+}
+
+/// Places in the source code: those that stacks name, and then where regions begin.
+pub(crate) struct Places {
+    pub(crate) files: Dictionary,
+    lines: Vec<u32>,
+    /// By region.
+    declarations: Vec<Option<usize>>,
+}
+
+impl Places {
+    fn new(definitions: &Definitions) -> Result<Self> {
+        let mut all: Vec<_> = definitions.sources.iter().map(|(file, line)| (file.as_str(), *line)).collect();
+        let mut declarations = Vec::new();
+        for region in &definitions.regions {
+            declarations.push(region.place().map(|_| all.len()));
+            all.extend(region.place());
+        }
+        let files = Dictionary::new(all.iter().map(|&(file, _)| file))?;
+        Ok(Self { files, lines: all.iter().map(|&(_, line)| line).collect(), declarations })
+    }
+
+    /// The position of the place that a stack gives, or else of where the region begins.
+    #[inline]
+    pub(crate) fn position(&self, region: RegionId, unwound: Option<SourceId>) -> Option<usize> {
+        unwound.map(SourceId::index).or(self.declarations[region.index()])
+    }
+
+    pub(crate) fn line(&self, position: usize) -> u32 {
+        self.lines[position]
+    }
+}
+
 /// What turns the ids in rows into names.
 pub(crate) struct Names {
     pub(crate) regions: Dictionary,
     pub(crate) communicators: Dictionary,
     pub(crate) operations: Dictionary,
+    pub(crate) any_operations: Dictionary,
+    pub(crate) link_kinds: Dictionary,
+    pub(crate) windows: Dictionary,
+    pub(crate) texts: Dictionary,
+    pub(crate) scopes: Dictionary,
+    pub(crate) places: Places,
     pub(crate) event_kinds: Dictionary,
     pub(crate) states: Dictionary,
     pub(crate) metrics: Dictionary,
@@ -62,7 +132,7 @@ pub(crate) struct Names {
 
 impl Names {
     pub(crate) fn new(definitions: &Definitions) -> Result<Arc<Self>> {
-        let Definitions { locations, regions, communicators, metrics, states, .. } = definitions;
+        let Definitions { locations, regions, communicators, metrics, states, windows, texts, .. } = definitions;
         let (mut labels, mut starts) = (Vec::new(), FxHashMap::default());
         let label_starts = metrics.iter().map(|metric| {
             *starts.entry(Arc::as_ptr(&metric.labels)).or_insert_with(|| {
@@ -77,7 +147,13 @@ impl Names {
             regions: Dictionary::new(regions.iter().map(|region| region.name.as_str()))?,
             communicators: Dictionary::new(communicators.iter().map(|communicator| communicator.name.as_str()))?,
             operations: Dictionary::new(CollectiveOp::ALL.iter().map(|operation| operation.name()))?,
-            event_kinds: Dictionary::new(events::KINDS.iter().copied())?,
+            any_operations: Dictionary::new(Operation::all_names())?,
+            link_kinds: Dictionary::new(LinkKind::ALL.map(LinkKind::name))?,
+            windows: Dictionary::new(windows.iter().map(|window| window.name.as_str()))?,
+            texts: Dictionary::new(texts.iter().map(String::as_str))?,
+            scopes: Dictionary::new(metrics.iter().map(|metric| metric.scope.as_deref().unwrap_or_default()))?,
+            places: Places::new(definitions)?,
+            event_kinds: Dictionary::new(EventName::TEXTS.iter().copied())?,
             states: Dictionary::new(states.values().map(String::as_str))?,
             metrics: Dictionary::new(metrics.iter().map(|metric| metric.name.as_str()))?,
             metric_kinds: Dictionary::new(metrics.iter().map(|metric| metric.kind.name()))?,

@@ -185,6 +185,10 @@ fn properties(schema: &SchemaRef) -> WriterProperties {
             DataType::Dictionary(..) => properties
                 .set_column_dictionary_enabled(column(), true)
                 .set_column_statistics_enabled(column(), EnabledStatistics::None),
+            // Paths are few, and their ids are scattered.
+            _ if field.name() == "path" => properties
+                .set_column_dictionary_enabled(column(), true)
+                .set_column_statistics_enabled(column(), EnabledStatistics::None),
             number if number.is_integer() => {
                 properties.set_column_encoding(column(), basic::Encoding::DELTA_BINARY_PACKED)
             }

@@ -3,7 +3,7 @@
 use arrow_array::RecordBatch;
 use tracekit_core::{Findings, Result};
 
-use crate::columns::{Row, Rows};
+use crate::columns::{PendingRows, Row, Rows};
 
 /// The batches of a table, or of one part of it.
 pub(crate) trait Stream: Send {

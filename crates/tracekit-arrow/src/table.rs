@@ -3,13 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use arrow_schema::SchemaRef;
-use tracekit_core::matcher::Message;
-use tracekit_core::{Detail, Error, Result};
-
-use crate::columns::Row;
-use crate::per_location::{calls, events, metrics, states};
-use crate::{collectives, locations};
+use tracekit_core::{Detail, Error, Result, paths};
 
 /// One of the tables that a trace gives. `docs/tables.md` lists their columns.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -29,12 +23,22 @@ pub enum Table {
     Metrics,
     /// Every event, neither paired nor matched.
     Events,
+    /// The call paths that calls and samples refer to.
+    Paths,
+    /// Each copy of a GPU, and each one-sided transfer.
+    Transfers,
+    /// Each operation on a file.
+    Io,
+    /// Each sampled stack.
+    Samples,
+    /// Who needs whom among threads, tasks and GPU streams, and in one-sided synchronisation.
+    Relations,
 }
 
 impl Table {
     /// Every table.
     pub const ALL: &[Table] =
-        &[Self::Locations, Self::Calls, Self::Messages, Self::Collectives, Self::States, Self::Metrics, Self::Events];
+        &[Self::Locations, Self::Calls, Self::Messages, Self::Collectives, Self::States, Self::Metrics, Self::Events, Self::Paths, Self::Transfers, Self::Io, Self::Samples, Self::Relations];
 
     /// The name of the table and of its folder, such as `calls`.
     pub fn name(self) -> &'static str {
@@ -46,19 +50,11 @@ impl Table {
             Self::States => "states",
             Self::Metrics => "metrics",
             Self::Events => "events",
-        }
-    }
-
-    /// The table's columns, which are the same for every trace.
-    pub fn schema(self) -> SchemaRef {
-        match self {
-            Self::Locations => locations::schema(),
-            Self::Calls => calls::Call::schema(),
-            Self::Messages => Message::schema(),
-            Self::Collectives => collectives::Share::schema(),
-            Self::States => states::Stay::schema(),
-            Self::Metrics => metrics::Sample::schema(),
-            Self::Events => events::Flat::schema(),
+            Self::Paths => "paths",
+            Self::Transfers => "transfers",
+            Self::Io => "io",
+            Self::Samples => "samples",
+            Self::Relations => "relations",
         }
     }
 }
@@ -89,9 +85,14 @@ pub(crate) fn chosen(tables: &[Table]) -> Vec<Table> {
 /// How much of a trace must be read for these tables. An empty list means what it does to [`crate::write()`].
 pub fn detail(tables: &[Table]) -> Detail {
     let needed = |table| match table {
-        Table::Locations | Table::Calls | Table::States => Detail::CALLS,
+        Table::Locations | Table::States => Detail::CALLS,
         Table::Messages | Table::Collectives => Detail::COMMUNICATION,
-        Table::Metrics | Table::Events => Detail::EVERYTHING,
+        Table::Paths | Table::Samples => paths::DETAIL,
+        Table::Transfers => Detail::COMMUNICATION | Detail::DEVICES,
+        Table::Io => Detail::FILES,
+        Table::Relations => Detail::RELATIONS,
+        // Calls have their attributes.
+        Table::Calls | Table::Metrics | Table::Events => Detail::EVERYTHING,
     };
     chosen(tables).into_iter().map(needed).fold(Detail::CALLS, Detail::with)
 }

@@ -52,7 +52,7 @@ pub use definitions::{
 pub use detail::Detail;
 pub use error::{Error, ErrorKind, IoContext, Place, Result};
 pub use event::{
-    Attribute, AttributeValue, Batch, Collective, CopyDirection, DeviceEvent, Event, EventKind, FileAccess,
+    Attribute, AttributeValue, Batch, Collective, CopyDirection, DeviceEvent, Event, EventKind, EventName, FileAccess,
     FileOperation, OneSidedEvent, Payload, Peers, RemoteOperation, RemoteTransfer, Root, Sample, Samples, Stack,
     StackEntry, ThreadEvent, Transfer, Value,
 };

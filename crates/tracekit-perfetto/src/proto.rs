@@ -64,6 +64,12 @@ pub(crate) struct TrackEvent {
     pub terminating_flow_ids: Option<u64>,
 }
 
+impl TrackEvent {
+    pub(crate) fn of_type(r#type: Type) -> Self {
+        Self { r#type: r#type.into(), ..Self::default() }
+    }
+}
+
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct DebugAnnotation {
     #[prost(uint64, tag = "1")]
@@ -72,6 +78,10 @@ pub(crate) struct DebugAnnotation {
     pub uint_value: Option<u64>,
     #[prost(int64, optional, tag = "4")]
     pub int_value: Option<i64>,
+    #[prost(double, optional, tag = "5")]
+    pub double_value: Option<f64>,
+    #[prost(string, optional, tag = "6")]
+    pub string_value: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use prost::Message;
 use tracekit_core::select::Selection;
-use tracekit_core::{Definitions, Detail, EventKind, Findings, LocationKind, Metric, MetricKind, Value, ValueType};
+use tracekit_core::{Attribute, AttributeValue, Stack, StackEntry, ThreadEvent, Definitions, Detail, EventKind, Findings, LocationId, LocationKind, Metric, MetricKind, Value, ValueType};
 use tracekit_testkit::{Facts, Script, Shape, proptest_config, tiny_context, valid_trace, with_threads};
 
 use super::*;
@@ -58,9 +58,10 @@ impl Decoded {
             let track = event.track_uuid.unwrap_or(default_tracks[&sequence]);
             assert!(decoded.tracks.contains_key(&track));
             let name = event.name_iid.map(|iid| names[&(sequence, iid)].clone()).or(event.name.clone());
-            let arguments = event.debug_annotations.iter().map(|argument| {
+            let arguments = event.debug_annotations.iter().filter_map(|argument| {
                 let value = argument.uint_value.map(i128::from).or(argument.int_value.map(i128::from));
-                (argument_names[&(sequence, argument.name_iid)].clone(), value.unwrap())
+                let name = argument_names[&(sequence, argument.name_iid)].clone();
+                Some((name, value?))
             });
             let (time, name, arguments) = (packet.timestamp.unwrap(), name.unwrap_or_default(), arguments.collect());
             decoded.events.push(Placed { time, track, name, arguments, event });
@@ -127,7 +128,7 @@ proptest! {
     }
 
     #[test]
-    fn bytes_do_not_depend_on_threads_or_memory(script in valid_trace(Shape::default())) {
+    fn bytes_do_not_depend_on_threads_or_memory(script in valid_trace(Shape::hybrid())) {
         let small = with_threads(1, || bytes_and_findings(&script.timeline_in(&tiny_context()), u64::MAX).0);
         prop_assert_eq!(small, with_threads(3, || bytes_and_findings(&script.timeline(), u64::MAX).0));
     }
@@ -152,6 +153,38 @@ fn an_unmatched_send_is_shown_without_an_arrow_and_counted() {
     let send = decoded.events.iter().find(|placed| placed.name == "send").unwrap();
     assert_eq!((send.event.flow_ids, send.arguments["receiver"], send.arguments["tag"]), (None, 1, -7));
     assert_eq!([Code::UnmatchedSend, Code::RecordDropped].map(|code| decoded.findings.count(code)), [1, 1]);
+}
+
+#[test]
+fn launches_and_tasks_get_arrows() {
+    let mut script = Script::with_streams(&[2], 1);
+    script.thread(0, 0).launch((1, 2), "cudaLaunchKernel", 7).threading(3, ThreadEvent::TaskCreate(9));
+    script.thread(0, 1).threading(4, ThreadEvent::TaskBegin(9)).call((4, 5), "task");
+    script.thread(0, 2).kernel((6, 9), "saxpy", 7);
+    let decoded = Decoded::of(&script.timeline());
+    let mut arrows = Vec::new();
+    for head in decoded.events.iter().filter(|placed| placed.event.terminating_flow_ids.is_some()) {
+        let tail = decoded.events.iter().find(|tail| tail.event.flow_ids == head.event.terminating_flow_ids).unwrap();
+        arrows.push((head.name.as_str(), tail.time, head.time));
+    }
+    assert_eq!(arrows, [("task-start", 3, 4), ("launch", 1, 6)]);
+}
+
+#[test]
+fn callers_and_attributes_are_arguments_of_their_slice() {
+    let mut script = Script::with_ranks(1);
+    let source = Some(script.definitions.source("app.c", 12));
+    let stack = [StackEntry { function: script.definitions.region("halo"), source }.pack()];
+    let grid = Attribute { name: script.definitions.text("grid"), value: AttributeValue::Number(Value::Unsigned(8)) };
+    let script = script.rank(0, |r| {
+        let r = r.event(1, EventKind::Callers(Stack(&stack))).enter(1, "outer").event(1, EventKind::Attribute(grid));
+        r.call((2, 3), "inner").leave(4, "outer").event(5, EventKind::StackSample(Stack(&stack)))
+    });
+    let decoded = Decoded::of(&script.timeline());
+    assert_eq!(decoded.events[0].event.debug_annotations[0].string_value.as_deref(), Some("halo (app.c:12)"));
+    let with_grid = decoded.events.iter().filter_map(|placed| Some((placed.time, *placed.arguments.get("grid")?)));
+    assert_eq!(Vec::from_iter(with_grid), [(4, 8)]);
+    assert_eq!(Vec::from_iter(decoded.on("Sampled stacks").map(|placed| &placed.name)), ["halo"]);
 }
 
 #[test]

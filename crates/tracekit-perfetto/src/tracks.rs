@@ -15,6 +15,7 @@ pub(crate) enum Track {
     Flushes,
     Pauses,
     Metric(MetricId),
+    Samples,
 }
 
 impl Track {
@@ -26,6 +27,7 @@ impl Track {
             Self::Flushes => 3,
             Self::Pauses => 4,
             Self::Metric(metric) => 5 + u64::from(metric.0),
+            Self::Samples => 5 + definitions.metrics.len() as u64,
         };
         // Dense, since small numbers take fewer bytes. Zero means the global track.
         1 + slot * definitions.locations.len() as u64 + u64::from(location.0)
@@ -62,11 +64,16 @@ impl Track {
             Self::States => side_track("State"),
             Self::Flushes => side_track("Tracer flushes"),
             Self::Pauses => side_track("Tracer pauses"),
+            Self::Samples => side_track("Sampled stacks"),
             Self::Metric(metric) => {
                 let metric = &definitions.metrics[metric.index()];
                 let counter =
                     (metric.kind != MetricKind::Typed).then(|| CounterDescriptor { unit_name: metric.unit.clone() });
-                TrackDescriptor { counter, ..side_track(&metric.name) }
+                let name = match &metric.scope {
+                    Some(scope) => format!("{} ({scope})", metric.name),
+                    None => metric.name.clone(),
+                };
+                TrackDescriptor { counter, ..side_track(&name) }
             }
         }
     }

@@ -27,6 +27,7 @@ impl Trace {
             Origin::Model(_) => return Ok(self.clone()),
             Origin::Selected(whole, selection) => Origin::Selected(whole.salvaging()?, selection.clone()),
             Origin::Synchronised(skewed) => Origin::Synchronised(skewed.salvaging()?),
+            Origin::RegionsEdited(whole, new_names) => Origin::RegionsEdited(whole.salvaging()?, new_names.clone()),
             Origin::Files { path, input } => {
                 let context =
                     Context::new(context.memory(), context.scratch().into(), true, context.progress().clone());

@@ -41,6 +41,7 @@ mod info;
 mod messages;
 mod open;
 mod place;
+mod regions;
 mod replay;
 #[cfg(feature = "report")]
 mod report;
@@ -52,9 +53,9 @@ mod trace;
 mod waits;
 
 pub use analysis::*;
-pub use builder::{LocationBuilder, TraceBuilder};
-pub use definitions::{Communicator, Definitions, Location, Metric, Region};
-pub use events::{Event, EventKind, Events, Transfer};
+pub use builder::{LocationBuilder, ProcessLayout, TraceBuilder};
+pub use definitions::{Communicator, Definitions, Location, Metric, Region, SourceLine, Window};
+pub use events::{Event, EventKind, Events, Lock, StackEntry, TaskSwitch, Transfer};
 pub use format::Format;
 pub use info::Info;
 pub use messages::{Message, Messages};

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use tracekit_core::matcher::{self, Ends, Join, Matcher, Outcome};
+use tracekit_core::relations::messages::{self, Ends, Join, Outcome};
+use tracekit_core::relations::{Relations, Wanted};
 use tracekit_core::{Detail, Findings, Timeline};
 
 use crate::{Finding, Result, Trace};
@@ -59,7 +60,7 @@ impl Trace {
     /// ```
     pub fn messages(&self) -> Result<Messages> {
         self.with_timeline(Detail::COMMUNICATION, |timeline| {
-            let (ends, findings) = Matcher::collect(timeline)?;
+            let Relations { messages: ends, findings, .. } = Relations::collect(timeline, Wanted::MESSAGES)?;
             let receivers = 0..timeline.definitions().processes.len() as u32;
             Ok(Messages { timeline: timeline.clone(), ends, receivers, join: None, ready: VecDeque::new(), findings })
         })
@@ -83,7 +84,7 @@ impl Iterator for Messages {
         while self.ready.is_empty() {
             let mut join = self.join.take().or_else(|| Some(self.ends.join(self.receivers.next()?)))?;
             let stepped = join.step(&mut |outcome| {
-                if let Outcome::Matched(matcher::Message { envelope, send, receive }) = outcome {
+                if let Outcome::Matched(messages::Message { envelope, send, receive }) = outcome {
                     self.ready.push_back(Message {
                         sender: envelope.sender,
                         receiver: envelope.receiver,

@@ -20,7 +20,7 @@ pub struct Batches {
 impl Trace {
     /// Streams a table, in bounded memory.
     ///
-    /// For messages and collectives, the whole trace is read before this returns. Other tables are read as their
+    /// For messages, collectives, relations and paths, the whole trace is read before this returns. Other tables are read as their
     /// batches are pulled.
     ///
     /// # Errors

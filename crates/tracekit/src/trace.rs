@@ -43,6 +43,7 @@ pub(crate) enum Origin {
     Model(Timeline),
     Selected(Trace, Selection),
     Synchronised(Trace),
+    RegionsEdited(Trace, select::NewNames),
 }
 
 impl Trace {
@@ -65,7 +66,8 @@ impl Trace {
     /// A part of this trace, which is a valid trace too. Nothing is read yet.
     ///
     /// Calls that are open at its edges are clipped, and messages and collectives that cross them are left out and
-    /// counted. Times and ranks keep their values unless it is rebased. A selection that does not fit the trace fails when it is first used.
+    /// counted. Times and ranks keep their values unless it is rebased. A selection that does not fit the trace
+    /// fails when it is first used.
     ///
     /// ```
     /// # let trace = tracekit::Trace::open(tracekit_testkit::testdata("otf2/made-ring"))?;
@@ -125,7 +127,7 @@ impl Trace {
         match self.origin() {
             Origin::Files { path, input } => Some((path, input)),
             Origin::Model(_) => None,
-            Origin::Selected(whole, _) | Origin::Synchronised(whole) => whole.files(),
+            Origin::Selected(whole, _) | Origin::Synchronised(whole) | Origin::RegionsEdited(whole, _) => whole.files(),
         }
     }
 
@@ -178,6 +180,7 @@ impl Trace {
             Origin::Selected(whole, selection) => {
                 self.resolve(whole, selection)?.apply(&whole.timeline(detail)?, detail)?
             }
+            Origin::RegionsEdited(whole, new_names) => select::edit_regions(&whole.timeline(detail)?, new_names),
             Origin::Synchronised(skewed) => {
                 tracekit_analysis::synchronise_clocks(&skewed.timeline(detail | Detail::COMMUNICATION)?)?
             }

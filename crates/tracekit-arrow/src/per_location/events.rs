@@ -1,31 +1,18 @@
 //! The `events` table.
 
-use tracekit_core::{Collective, Event, EventKind, LocationId, MetricId, RegionId, Transfer, Value};
+use tracekit_core::{
+    Attribute, AttributeValue, Collective, DeviceEvent, Event, EventKind, EventName, FileAccess, LocationId, MetricId,
+    OneSidedEvent, Peers, RegionId, StackEntry, ThreadEvent, Transfer, Value,
+};
 
-use super::{Tracker, metrics};
+use super::metrics;
 use crate::collectives::named_root;
 use crate::columns::{Columns, Row, Rows};
-use crate::names::Names;
+use crate::names::{Names, Operation};
 
-macro_rules! kinds {
-    ($($variant:ident $name:literal),* $(,)?) => {
-        #[derive(Clone, Copy)]
-        enum Kind { $($variant),* }
-
-        /// In the order of the discriminants of `Kind`.
-        pub(crate) const KINDS: &[&str] = &[$($name),*];
-    };
-}
-
-kinds! {
-    Mark "mark", Enter "enter", Leave "leave", State "state", Send "send", ReceivePosted "receive_posted",
-    Receive "receive", RequestCompleted "request_completed", RequestCancelled "request_cancelled",
-    Collective "collective", Sample "sample", FlushBegin "flush_begin", FlushEnd "flush_end",
-    TracingOn "tracing_on", TracingOff "tracing_off",
-}
-
+/// What an event carries, without borrowing from its batch.
 #[derive(Clone, Copy)]
-enum Payload {
+enum Content {
     None,
     Region(RegionId),
     State(u32),
@@ -33,19 +20,38 @@ enum Payload {
     Request(u64),
     Collective(Collective),
     Sample(MetricId, Value),
+    Thread(ThreadEvent),
+    Device(DeviceEvent),
+    OneSided(OneSidedEvent),
+    File(FileAccess),
+    Flow(u64),
+    /// With its level, 0 for the innermost.
+    StackEntry(u32, StackEntry),
+    Attribute(Attribute),
+}
+
+impl Content {
+    fn number(self) -> Option<Value> {
+        match self {
+            Self::Sample(_, value) | Self::Attribute(Attribute { value: AttributeValue::Number(value), .. }) => {
+                Some(value)
+            }
+            _ => None,
+        }
+    }
 }
 
 pub(crate) struct Flat {
     location: LocationId,
     time: u64,
-    kind: Kind,
-    payload: Payload,
+    kind: EventName,
+    content: Content,
 }
 
-/// A column's function: `Some` of the value for the payloads that have one.
+/// A column's function: `Some` of the value for the contents that have one.
 macro_rules! pick {
-    ($($pattern:pat => $value:expr),+) => {
-        |event: &Flat| match event.payload {
+    ($($pattern:pat => $value:expr),+ $(,)?) => {
+        |event: &Flat| match event.content {
             $($pattern => Option::from($value),)+
             _ => None,
         }
@@ -54,73 +60,126 @@ macro_rules! pick {
 
 impl Row for Flat {
     fn columns<'a>(columns: Columns<'a, Self>, names: &Names) -> Columns<'a, Self> {
-        use Payload::{Collective, Region, Request, Sample, State, Transfer};
-        columns
+        let columns = columns
             .id("location", |event| event.location.0)
             .id("rank", |event| names.rank_of(event.location))
             .time("time_ns", |event| event.time)
             .name("kind", &names.event_kinds, |event| event.kind as usize)
-            .optional_name("region", &names.regions, pick!(Region(region) => region.index()))
-            .optional_name("state", &names.states, pick!(State(state) => names.state(state)))
-            .optional_id("peer", pick!(Transfer(end) => end.peer))
-            .optional_id(
-                "communicator",
-                pick!(Transfer(end) => end.communicator.0, Collective(part) => part.communicator.0),
+            .optional_name(
+                "region",
+                &names.regions,
+                pick!(Content::Region(region) => region.index(), Content::StackEntry(_, at) => at.function.index()),
             )
-            .optional_number::<i64>("tag", pick!(Transfer(end) => end.tag))
-            .optional_number::<u64>("bytes", pick!(Transfer(end) => end.bytes))
-            .optional_number::<u64>(
-                "request",
-                pick!(Transfer(end) => end.request, Collective(part) => part.request, Request(request) => request),
-            )
-            .optional_name("operation", &names.operations, pick!(Collective(part) => part.operation as usize))
-            .optional_id("root", pick!(Collective(part) => named_root(&part)))
-            .optional_number::<u64>("bytes_sent", pick!(Collective(part) => part.sent))
-            .optional_number::<u64>("bytes_received", pick!(Collective(part) => part.received))
-            .optional_name("metric", &names.metrics, pick!(Sample(metric, _) => metric.index()))
-            .optional_number::<f64>("value", pick!(Sample(_, value) => value.to_f64()))
-            .optional_number::<i64>("value_int64", pick!(Sample(_, value) => metrics::int64(value)))
-            .optional_number::<u64>("value_uint64", pick!(Sample(_, value) => metrics::beyond_int64(value)))
-            .optional_name("label", &names.labels, pick!(Sample(metric, value) => names.label(metric, value)))
+            .optional_name("state", &names.states, pick!(Content::State(state) => names.state(state)));
+        let columns = with_communication(columns, names);
+        let columns = with_values(columns, names);
+        with_details(columns, names)
     }
 }
 
-#[derive(Default)]
-pub(super) struct Flattener;
+fn with_communication<'a>(columns: Columns<'a, Flat>, names: &Names) -> Columns<'a, Flat> {
+    use Content::{Collective, Device, File, OneSided, Request, Transfer};
+    let peer = pick!(
+        Transfer(end) => end.peer,
+        OneSided(OneSidedEvent::Transfer(remote)) => remote.target,
+        OneSided(OneSidedEvent::Synchronise { peers: Peers::Rank(rank), .. }) => rank,
+    );
+    let communicator = pick!(Transfer(end) => end.communicator.0, Collective(part) => part.communicator.0);
+    let bytes = pick!(
+        Transfer(end) => end.bytes,
+        Device(DeviceEvent::Copy { bytes, .. }) => bytes,
+        File(access) => access.bytes,
+    );
+    let request = pick!(
+        Transfer(end) => end.request,
+        Collective(part) => part.request,
+        Request(request) | OneSided(OneSidedEvent::Completed { request, .. }) => request,
+        OneSided(OneSidedEvent::Transfer(remote)) => remote.request,
+        File(access) => access.request,
+    );
+    let operation = pick!(
+        Collective(part) => Operation::Collective(part.operation).position(),
+        OneSided(OneSidedEvent::Transfer(remote)) => Operation::Remote(remote.operation).position(),
+        Device(DeviceEvent::Copy { direction, .. }) => Operation::Copy(direction).position(),
+        File(access) => Operation::File(access.operation).position(),
+    );
+    let sent = pick!(Collective(part) => part.sent, OneSided(OneSidedEvent::Transfer(remote)) => remote.sent);
+    let received =
+        pick!(Collective(part) => part.received, OneSided(OneSidedEvent::Transfer(remote)) => remote.received);
+    columns
+        .optional_id("peer", peer)
+        .optional_id("communicator", communicator)
+        .optional_number::<i64>("tag", pick!(Transfer(end) => end.tag))
+        .optional_number::<u64>("bytes", bytes)
+        .optional_number::<u64>("request", request)
+        .optional_name("operation", &names.any_operations, operation)
+        .optional_id("root", pick!(Collective(part) => named_root(&part)))
+        .optional_number::<u64>("bytes_sent", sent)
+        .optional_number::<u64>("bytes_received", received)
+}
 
-impl Tracker for Flattener {
-    type Row = Flat;
+fn with_values<'a>(columns: Columns<'a, Flat>, names: &Names) -> Columns<'a, Flat> {
+    columns
+        .optional_name("metric", &names.metrics, pick!(Content::Sample(metric, _) => metric.index()))
+        .optional_number("value", |event| event.content.number().map(Value::to_f64))
+        .optional_number("value_int64", |event| metrics::int64(event.content.number()?))
+        .optional_number("value_uint64", |event| metrics::beyond_int64(event.content.number()?))
+        .optional_name("label", &names.labels, pick!(Content::Sample(metric, value) => names.label(metric, value)))
+}
 
-    #[inline(always)]
-    fn observe(&mut self, location: LocationId, event: Event<'_>, rows: &mut Rows<Flat>) {
-        let mut push = |kind, payload| rows.push(Flat { location, time: event.time, kind, payload });
-        match event.kind {
-            EventKind::Thread(_)
-            | EventKind::Device(_)
-            | EventKind::OneSided(_)
-            | EventKind::File(_)
-            | EventKind::FlowBegin(_)
-            | EventKind::FlowEnd(_)
-            | EventKind::Callers(_)
-            | EventKind::StackSample(_)
-            | EventKind::Attribute(_) => {}
-            EventKind::Mark => push(Kind::Mark, Payload::None),
-            EventKind::Enter(region) => push(Kind::Enter, Payload::Region(region)),
-            EventKind::Leave(region) => push(Kind::Leave, Payload::Region(region)),
-            EventKind::State(state) => push(Kind::State, state.map_or(Payload::None, Payload::State)),
-            EventKind::Send(transfer) => push(Kind::Send, Payload::Transfer(transfer)),
-            EventKind::ReceivePosted(request) => push(Kind::ReceivePosted, Payload::Request(request)),
-            EventKind::Receive(transfer) => push(Kind::Receive, Payload::Transfer(transfer)),
-            EventKind::RequestCompleted(request) => push(Kind::RequestCompleted, Payload::Request(request)),
-            EventKind::RequestCancelled(request) => push(Kind::RequestCancelled, Payload::Request(request)),
-            EventKind::Collective(collective) => push(Kind::Collective, Payload::Collective(collective)),
-            EventKind::Samples(samples) => {
-                samples.iter().for_each(|(metric, value)| push(Kind::Sample, Payload::Sample(metric, value)));
-            }
-            EventKind::Flush(true) => push(Kind::FlushBegin, Payload::None),
-            EventKind::Flush(false) => push(Kind::FlushEnd, Payload::None),
-            EventKind::Tracing(true) => push(Kind::TracingOn, Payload::None),
-            EventKind::Tracing(false) => push(Kind::TracingOff, Payload::None),
+fn with_details<'a>(columns: Columns<'a, Flat>, names: &Names) -> Columns<'a, Flat> {
+    use Content::{Device, File, Flow, OneSided, Thread};
+    let id = pick!(
+        Thread(event) => event.id(),
+        Device(DeviceEvent::Launch { id, .. }) => id,
+        Device(DeviceEvent::Launched(id)) | Flow(id) => id,
+        File(access) => access.handle,
+    );
+    let count = pick!(Thread(event) => event.count().map(i64::from), Content::StackEntry(level, _) => i64::from(level));
+    let stream = pick!(
+        Device(DeviceEvent::Launch { stream, .. }) => stream,
+        Device(DeviceEvent::Awaits { stream }) => stream,
+    );
+    let window = pick!(
+        OneSided(OneSidedEvent::Transfer(remote)) => remote.window.0,
+        OneSided(OneSidedEvent::Completed { window, .. } | OneSidedEvent::Synchronise { window, .. }) => window.0,
+    );
+    let text = pick!(
+        File(FileAccess { file: Some(text), .. })
+        | Content::Attribute(Attribute { value: AttributeValue::Text(text), .. }) => text.index(),
+    );
+    columns
+        .optional_number::<u64>("id", id)
+        .optional_number::<i64>("count", count)
+        .optional_id("stream", stream)
+        .optional_id("window", window)
+        .optional_number::<u64>("offset", pick!(File(access) => access.offset))
+        .optional_name("attribute", &names.texts, pick!(Content::Attribute(attribute) => attribute.name.index()))
+        .optional_name("text", &names.texts, text)
+        .place(names, pick!(Content::StackEntry(_, at) => names.places.position(at.function, at.source)))
+}
+
+#[inline(never)]
+pub(super) fn flatten(location: LocationId, event: Event<'_>, rows: &mut Rows<Flat>) {
+    let mut push = |content| rows.push(Flat { location, time: event.time, kind: event.kind.name(), content });
+    match event.kind {
+        EventKind::Mark | EventKind::Flush(_) | EventKind::Tracing(_) => push(Content::None),
+        EventKind::Enter(region) | EventKind::Leave(region) => push(Content::Region(region)),
+        EventKind::State(state) => push(state.map_or(Content::None, Content::State)),
+        EventKind::Send(transfer) | EventKind::Receive(transfer) => push(Content::Transfer(transfer)),
+        EventKind::ReceivePosted(request)
+        | EventKind::RequestCompleted(request)
+        | EventKind::RequestCancelled(request) => push(Content::Request(request)),
+        EventKind::Collective(collective) => push(Content::Collective(collective)),
+        EventKind::Samples(samples) => samples.iter().for_each(|(metric, value)| push(Content::Sample(metric, value))),
+        EventKind::Thread(event) => push(Content::Thread(event)),
+        EventKind::Device(event) => push(Content::Device(event)),
+        EventKind::OneSided(event) => push(Content::OneSided(event)),
+        EventKind::File(access) => push(Content::File(access)),
+        EventKind::FlowBegin(id) | EventKind::FlowEnd(id) => push(Content::Flow(id)),
+        EventKind::Callers(stack) | EventKind::StackSample(stack) => {
+            (0..).zip(stack.iter()).for_each(|(level, entry)| push(Content::StackEntry(level, entry)));
         }
+        EventKind::Attribute(attribute) => push(Content::Attribute(attribute)),
     }
 }

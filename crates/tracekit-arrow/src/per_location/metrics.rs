@@ -2,7 +2,6 @@
 
 use tracekit_core::{Event, EventKind, LocationId, MetricId, Value};
 
-use super::Tracker;
 use crate::columns::{Columns, Row, Rows};
 use crate::names::Names;
 
@@ -28,6 +27,9 @@ impl Row for Sample {
             .name("unit", &names.units, |sample| sample.metric.index())
             .number("exponent", |sample| names.metric(sample.metric).exponent)
             .optional_number("event_type", |sample| names.metric(sample.metric).event_type.map(i64::from))
+            .optional_name("scope", &names.scopes, |sample| {
+                names.metric(sample.metric).scope.as_ref().map(|_| sample.metric.index())
+            })
     }
 }
 
@@ -48,16 +50,9 @@ pub(super) fn beyond_int64(value: Value) -> Option<u64> {
     }
 }
 
-#[derive(Default)]
-pub(super) struct Sampler;
-
-impl Tracker for Sampler {
-    type Row = Sample;
-
-    #[inline(always)]
-    fn observe(&mut self, location: LocationId, event: Event<'_>, rows: &mut Rows<Sample>) {
-        if let EventKind::Samples(samples) = event.kind {
-            samples.iter().for_each(|(metric, value)| rows.push(Sample { location, metric, time: event.time, value }));
-        }
+#[inline(always)]
+pub(super) fn observe(location: LocationId, event: &Event<'_>, rows: &mut Rows<Sample>) {
+    if let EventKind::Samples(samples) = event.kind {
+        samples.iter().for_each(|(metric, value)| rows.push(Sample { location, metric, time: event.time, value }));
     }
 }

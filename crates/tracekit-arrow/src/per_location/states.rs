@@ -1,8 +1,9 @@
 //! The `states` table.
 
+use std::sync::Arc;
+
 use tracekit_core::{Event, EventKind, LocationId};
 
-use super::Tracker;
 use crate::columns::{Columns, Row, Rows};
 use crate::names::Names;
 
@@ -25,35 +26,29 @@ impl Row for Stay {
     }
 }
 
-#[derive(Default)]
-pub(super) struct Current {
+pub(super) struct Stays {
+    pub(super) rows: Rows<Stay>,
     /// The state, and when it began.
     open: Option<(u32, u64)>,
-    latest: u64,
 }
 
-impl Current {
-    #[inline]
-    fn close(&mut self, location: LocationId, rows: &mut Rows<Stay>) {
-        if let Some((state, start)) = self.open.take() {
-            rows.push(Stay { location, state, start, end: self.latest });
-        }
+impl Stays {
+    pub(super) fn new(names: &Arc<Names>) -> Self {
+        Self { rows: Rows::new(names), open: None }
     }
-}
-
-impl Tracker for Current {
-    type Row = Stay;
 
     #[inline(always)]
-    fn observe(&mut self, location: LocationId, event: Event<'_>, rows: &mut Rows<Stay>) {
-        self.latest = event.time;
+    pub(super) fn observe(&mut self, location: LocationId, event: &Event<'_>) {
         if let EventKind::State(next) = event.kind {
-            self.close(location, rows);
+            self.close(location, event.time);
             self.open = next.map(|state| (state, event.time));
         }
     }
 
-    fn end_location(&mut self, location: LocationId, rows: &mut Rows<Stay>) {
-        self.close(location, rows);
+    #[inline]
+    pub(super) fn close(&mut self, location: LocationId, end: u64) {
+        if let Some((state, start)) = self.open.take() {
+            self.rows.push(Stay { location, state, start, end });
+        }
     }
 }

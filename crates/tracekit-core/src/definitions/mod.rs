@@ -87,6 +87,12 @@ impl Definitions {
         self.host_ids.clear();
     }
 
+    /// Removes every region, and returns them.
+    pub(crate) fn take_regions(&mut self) -> Vec<Region> {
+        self.region_ids.clear();
+        std::mem::take(&mut self.regions)
+    }
+
     /// The region of that name, added if it is new. The name is trimmed, and gives a new region its role.
     pub fn region(&mut self, name: &str) -> RegionId {
         let name = match name.trim() {

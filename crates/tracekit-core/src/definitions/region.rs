@@ -21,6 +21,11 @@ impl Region {
         Self { name: name.to_owned(), role, paradigm, source: None, native: None }
     }
 
+    /// The file and first line. Tracers give a library's calls a file such as `MPI` and no line, which is no place.
+    pub fn place(&self) -> Option<(&str, u32)> {
+        self.source.as_ref().filter(|(_, line)| *line > 0).map(|(file, line)| (file.as_str(), *line))
+    }
+
     #[inline]
     pub fn mpi(&self) -> Option<MpiCall> {
         match self.role {

@@ -50,6 +50,47 @@ pub enum ThreadEvent {
     Joined(u64),
 }
 
+impl ThreadEvent {
+    /// The id of the team, lock, task or thread.
+    pub fn id(self) -> Option<u64> {
+        match self {
+            Self::Fork { .. } | Self::Join => None,
+            Self::Acquire { lock: id, .. }
+            | Self::Release { lock: id, .. }
+            | Self::TaskSuspend { task: id, .. }
+            | Self::TaskResume { task: id, .. }
+            | Self::TeamBegin(id)
+            | Self::TeamEnd(id)
+            | Self::TaskCreate(id)
+            | Self::TaskBegin(id)
+            | Self::TaskEnd(id)
+            | Self::Create(id)
+            | Self::Begin(id)
+            | Self::End(id)
+            | Self::Joined(id) => Some(id),
+        }
+    }
+
+    /// The threads of a fork, the order of an acquisition, or the calls of a suspended task.
+    pub fn count(self) -> Option<u32> {
+        match self {
+            Self::Fork { threads } => (threads > 0).then_some(threads),
+            Self::Acquire { order, .. } | Self::Release { order, .. } => order,
+            Self::TaskSuspend { calls, .. } | Self::TaskResume { calls, .. } => Some(calls),
+            Self::Join
+            | Self::TeamBegin(_)
+            | Self::TeamEnd(_)
+            | Self::TaskCreate(_)
+            | Self::TaskBegin(_)
+            | Self::TaskEnd(_)
+            | Self::Create(_)
+            | Self::Begin(_)
+            | Self::End(_)
+            | Self::Joined(_) => None,
+        }
+    }
+}
+
 /// A `stream` is a [`crate::Location::thread`] of the same process.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum DeviceEvent {

@@ -2,6 +2,7 @@
 
 mod batch;
 mod hybrid;
+mod name;
 mod pack;
 mod pack_hybrid;
 mod stack;
@@ -12,6 +13,7 @@ pub use hybrid::{
     Attribute, AttributeValue, CopyDirection, DeviceEvent, FileAccess, FileOperation, OneSidedEvent, Peers,
     RemoteOperation, RemoteTransfer, ThreadEvent,
 };
+pub use name::EventName;
 pub(crate) use pack::{ENTER, FLUSH, LEAVE};
 pub use stack::{Stack, StackEntry};
 pub use value::{Sample, Samples, Value};

@@ -17,8 +17,9 @@ mod forks;
 mod tracker;
 mod tree;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 pub use tracker::PathTracker;
 pub use tree::CallTree;
@@ -26,7 +27,7 @@ use tree::Nodes;
 
 use crate::ordered::lock;
 use crate::spool::Sorted;
-use crate::{Code, Detail, Findings, LocationId, Position, Result, Timeline};
+use crate::{Code, Detail, Findings, LocationId, Position, RegionId, Result, Timeline};
 
 /// What a timeline needs for its paths to be whole. With less, they come from calls alone.
 pub const DETAIL: Detail = Detail::STACKS.with(Detail::THREADS);
@@ -52,14 +53,15 @@ impl PathId {
     }
 }
 
-/// The call paths of a timeline, as they are being found.
+/// The call paths of a timeline, as they are being found. Clones share them.
+#[derive(Clone)]
 pub struct CallPaths {
     timeline: Timeline,
-    nodes: Mutex<Nodes>,
+    nodes: Arc<Mutex<Nodes>>,
     /// By worker, the path that each of its parallel regions continues.
     continuations: Option<Sorted<forks::Continuation>>,
     /// When each location first had a call folded.
-    folded: Mutex<BTreeMap<LocationId, u64>>,
+    folded: Arc<Mutex<BTreeMap<LocationId, u64>>>,
 }
 
 impl CallPaths {
@@ -71,12 +73,23 @@ impl CallPaths {
     }
 
     fn without_forks(timeline: &Timeline) -> Self {
-        Self { timeline: timeline.clone(), nodes: Mutex::default(), continuations: None, folded: Mutex::default() }
+        Self { timeline: timeline.clone(), nodes: Arc::default(), continuations: None, folded: Arc::default() }
     }
 
     /// For one thread of a scan.
     pub fn tracker(&self) -> PathTracker<'_> {
-        PathTracker::new(self)
+        PathTracker::new(Cow::Borrowed(self))
+    }
+
+    /// A tracker that borrows nothing, for a cursor or an iterator to own.
+    pub fn detached_tracker(&self) -> PathTracker<'static> {
+        PathTracker::new(Cow::Owned(self.clone()))
+    }
+
+    /// A path's parent and innermost region. `None` for the root.
+    pub fn split_last(&self, path: PathId) -> Option<(PathId, RegionId)> {
+        let node = lock(&self.nodes).get(path);
+        Some((node.parent, node.region?))
     }
 
     /// The paths that trackers have met so far.

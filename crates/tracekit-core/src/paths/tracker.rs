@@ -1,5 +1,7 @@
 //! Follows the call path of one location after another.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 
 use super::forks::Continuation;
@@ -25,7 +27,7 @@ impl Placement {
 
 /// Gives each frame of a [`CallStack`] its path.
 pub struct PathTracker<'a> {
-    paths: &'a CallPaths,
+    paths: Cow<'a, CallPaths>,
     location: LocationId,
     /// The paths that this location has had, by parent and region.
     known: FxHashMap<(PathId, RegionId), Placement>,
@@ -44,7 +46,7 @@ pub struct PathTracker<'a> {
 }
 
 impl<'a> PathTracker<'a> {
-    pub(super) fn new(paths: &'a CallPaths) -> Self {
+    pub(super) fn new(paths: Cow<'a, CallPaths>) -> Self {
         Self {
             paths,
             location: LocationId(0),
@@ -63,7 +65,7 @@ impl<'a> PathTracker<'a> {
     pub fn begin_location(&mut self, location: LocationId) {
         let continuations = self.paths.continuations.as_ref().filter(|sorted| !sorted.is_empty(location.index()));
         let continuations = continuations.map(|sorted| sorted.reader(location.index()));
-        *self = Self { location, continuations, ..Self::new(self.paths) };
+        *self = Self { location, continuations, ..Self::new(self.paths.clone()) };
     }
 
     /// Takes every event of the location, once `stack` has observed it.
@@ -164,10 +166,11 @@ impl<'a> PathTracker<'a> {
     }
 
     fn place_unwound(&mut self, outermost_first: impl Iterator<Item = StackEntry>, time: u64) -> Placement {
-        let definitions = self.paths.timeline.definitions();
         let mut placement = Placement::default();
-        for entry in outermost_first.filter(|entry| definitions.role(entry.function) != RegionRole::Program) {
-            placement = self.place(placement, entry.function, entry.source, time);
+        for entry in outermost_first {
+            if self.paths.timeline.definitions().role(entry.function) != RegionRole::Program {
+                placement = self.place(placement, entry.function, entry.source, time);
+            }
         }
         placement
     }

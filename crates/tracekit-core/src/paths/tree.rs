@@ -135,11 +135,13 @@ impl CallTree {
     pub fn source(&self, path: PathId) -> Option<(&str, u32)> {
         let definitions = self.timeline.definitions();
         let node = &self.nodes[path.index()];
-        let declared = definitions.regions[node.region?.index()].source.as_ref();
         let unwound = node.place.map(|place| &definitions.sources[place.index()]);
-        // Tracers give a library's calls a file such as `MPI`, and no line.
-        let (file, line) = declared.filter(|(_, line)| *line > 0).or(unwound)?;
-        Some((file, *line))
+        definitions.regions[node.region?.index()].place().or(unwound.map(|(file, line)| (file.as_str(), *line)))
+    }
+
+    /// Of the places that unwound stacks give for the path, the first by file and line.
+    pub fn unwound_place(&self, path: PathId) -> Option<SourceId> {
+        self.nodes[path.index()].place
     }
 
     /// For each [`PathId::index`], the sum of `exclusive` over the path and all below it.

@@ -8,11 +8,13 @@ mod edges;
 mod focus;
 mod kept;
 mod rebase;
+mod regions;
 mod window;
 
 use std::ops::Range;
 
 pub use focus::{within, without_startup};
+pub use regions::{NewNames, edit_regions};
 
 use crate::{Definitions, Detail, Error, Result, Timeline};
 

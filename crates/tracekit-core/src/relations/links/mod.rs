@@ -67,6 +67,23 @@ pub enum LinkKind {
 }
 
 impl LinkKind {
+    /// In the order of the discriminants.
+    pub const ALL: [Self; 13] = [
+        Self::Fork,
+        Self::Join,
+        Self::Barrier,
+        Self::Lock,
+        Self::TaskStart,
+        Self::TaskWait,
+        Self::ThreadStart,
+        Self::ThreadJoin,
+        Self::Launch,
+        Self::DeviceWait,
+        Self::Post,
+        Self::Complete,
+        Self::Flow,
+    ];
+
     /// The stable name that users see.
     pub fn name(self) -> &'static str {
         match self {

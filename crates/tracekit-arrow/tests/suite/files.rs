@@ -1,19 +1,18 @@
 //! The folders that are written. The Python package's tests read them with pyarrow, Polars and DuckDB.
 
-mod support;
-
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use proptest::prelude::*;
-use support::{pull, rows};
 use tempfile::TempDir;
 use tracekit_arrow::{Encoding, Table, reader, write};
 use tracekit_core::staging::Destination;
 use tracekit_core::{Code, ErrorKind, Timeline};
 use tracekit_testkit::{Script, Shape, proptest_config, tiny_context, valid_trace, with_threads};
+
+use crate::support::{pull, rows};
 
 const ENCODINGS: [Encoding; 2] = [Encoding::Ipc, Encoding::Parquet];
 
@@ -58,7 +57,7 @@ proptest! {
     #![proptest_config(proptest_config(12))]
 
     #[test]
-    fn files_hold_the_rows_of_the_readers_in_order(script in valid_trace(Shape::default())) {
+    fn files_hold_the_rows_of_the_readers_in_order(script in valid_trace(Shape::hybrid())) {
         let timeline = script.timeline();
         for encoding in ENCODINGS {
             let folder = export(&timeline, encoding, Table::ALL);
@@ -114,7 +113,8 @@ fn by_default_every_table_but_the_events_has_a_part_even_if_empty() {
     for encoding in ENCODINGS {
         let folder = export(&Script::with_ranks(3).timeline(), encoding, &[]);
         let names = Vec::from_iter(contents(&folder).into_iter().map(|(path, _)| path.with_extension("")));
-        let tables = ["calls", "collectives", "locations", "messages", "metrics", "states"];
+        let tables = [
+            "calls", "collectives", "io", "locations", "messages", "metrics", "paths", "relations", "samples", "states", "transfers"];
         assert_eq!(names, tables.map(|table| Path::new(table).join("part-000")));
         assert!(load(&folder, Table::Messages).is_empty());
     }

@@ -1,20 +1,15 @@
 //! What the tables hold.
 
-mod support;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use proptest::prelude::*;
-use support::{pull, rows};
 use tracekit_arrow::{MessageEnd, Table, message_ends, reader};
 use tracekit_core::select::Selection;
-use tracekit_core::{Code, Detail, EventKind, Members, Metric, MetricKind, Timeline, Value, ValueType};
+use tracekit_core::{Code, Detail, EventKind, Members, Metric, MetricKind, Value, ValueType};
 use tracekit_testkit::{Facts, Script, Shape, proptest_config, valid_trace};
 
-fn table(timeline: &Timeline, table: Table, columns: &str) -> Vec<String> {
-    rows(&pull(reader(timeline, table).unwrap()), columns)
-}
+use crate::support::{pull, rows, table};
 
 fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut items = Vec::from_iter(items);

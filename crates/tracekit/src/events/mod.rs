@@ -1,11 +1,17 @@
 //! Typed events, by location or merged by time.
 
+mod kind;
+mod publish;
+
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+pub use kind::{EventKind, Lock, StackEntry, TaskSwitch, Transfer};
+use publish::publish;
 use tracekit_core::spool::raw::{self, Records};
-use tracekit_core::{self as model, Batch, Detail, LocationId, Root, Timeline, merge};
+use tracekit_core::{self as model, Batch, Detail, LocationId, Timeline, merge};
 
-use crate::{Communicator, Definitions, Error, Finding, Location, Metric, Region, Result, Trace, Value};
+use crate::{Definitions, Error, Finding, Location, Result, Trace};
 
 /// Something that happened on a location.
 ///
@@ -20,66 +26,6 @@ pub struct Event<'a> {
     pub location: &'a Location,
     /// What happened.
     pub kind: EventKind<'a>,
-}
-
-/// What happened. Communication lies between the enter and the leave of the call that caused it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum EventKind<'a> {
-    /// A call began.
-    Enter(&'a Region),
-    /// The innermost call ended.
-    Leave(&'a Region),
-    /// The location is in this state of [`Definitions::states`] until the next such event; `None` is a gap.
-    State(Option<u32>),
-    /// A message was sent.
-    Send(Transfer<'a>),
-    /// A non-blocking receive with this request was posted.
-    ReceivePosted(u64),
-    /// A receive completed.
-    Receive(Transfer<'a>),
-    /// This request of a send or a collective completed.
-    RequestCompleted(u64),
-    /// This request was cancelled.
-    RequestCancelled(u64),
-    /// The location took part in a collective operation, or started a non-blocking one.
-    #[non_exhaustive]
-    Collective {
-        /// The blocking call's name in lower case, without `MPI_`: `allreduce`.
-        operation: &'static str,
-        /// Among whom.
-        communicator: &'a Communicator,
-        /// The root's world rank. Paraver traces give it on the root alone.
-        root: Option<u32>,
-        /// What this rank sent.
-        bytes_sent: u64,
-        /// What this rank received.
-        bytes_received: u64,
-        /// Set for a non-blocking operation whose completion is recorded.
-        request: Option<u64>,
-    },
-    /// A metric was sampled.
-    Sample(&'a Metric, Value),
-    /// The tracer began (`true`) or finished writing out its buffer.
-    Flush(bool),
-    /// Recording was switched on (`true`) or off.
-    Tracing(bool),
-}
-
-/// One end of a point-to-point message. [`Trace::messages`] pairs the ends.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Transfer<'a> {
-    /// The world rank of the other end.
-    pub peer: u32,
-    /// The world, in formats that record none.
-    pub communicator: &'a Communicator,
-    /// The message's tag.
-    pub tag: i64,
-    /// The size as this end recorded it.
-    pub bytes: u64,
-    /// Set for a non-blocking operation whose request is known.
-    pub request: Option<u64>,
 }
 
 /// An iterator over events, which holds one batch of them at a time. It ends after an error.
@@ -137,14 +83,43 @@ impl Trace {
         &'a self,
         work: impl Fn(&'a Location, Events<'a>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
+        self.run(|| self.try_map_locations(&work))
+    }
+
+    /// As [`Trace::map_locations`], for work that fails with an error of its own.
+    ///
+    /// # Errors
+    ///
+    /// The first in the locations' order. Locations after a failed one are not begun.
+    ///
+    /// ```
+    /// # let trace = tracekit::Trace::open(tracekit_testkit::testdata("otf2/made-ring"))?;
+    /// let counts = trace.try_map_locations(|location, events| -> Result<_, Box<dyn std::error::Error + Send + Sync>> {
+    ///     if location.rank == 2 { Err("not this one".into()) } else { Ok(events.count()) }
+    /// });
+    /// assert_eq!(counts.unwrap_err().to_string(), "not this one");
+    /// # Ok::<(), tracekit::Error>(())
+    /// ```
+    pub fn try_map_locations<'a, T: Send, E: From<Error> + Send>(
+        &'a self,
+        work: impl Fn(&'a Location, Events<'a>) -> Result<T, E> + Sync,
+    ) -> Result<Vec<T>, E> {
         let definitions = self.definitions()?;
+        let first_failed = AtomicU32::new(u32::MAX);
         let tasks = self.with_timeline(Detail::EVERYTHING, |timeline| {
             let one = |id: LocationId| {
-                work(&definitions.locations[id.index()], Events::of_location(definitions, timeline, id)?)
+                let events = Events::of_location(definitions, timeline, id).map_err(E::from);
+                let result = events.and_then(|events| work(&definitions.locations[id.index()], events));
+                if result.is_err() {
+                    first_failed.fetch_min(id.0, Relaxed);
+                }
+                result
             };
-            timeline.map_tasks("reading", |task| task.locations().map(one).collect::<Result<Vec<T>>>())
+            timeline.map_tasks("reading", |task| {
+                Ok(Vec::from_iter(task.locations().take_while(|id| id.0 < first_failed.load(Relaxed)).map(one)))
+            })
         })?;
-        Ok(tasks.into_iter().flatten().collect())
+        tasks.into_iter().flatten().collect()
     }
 
     /// The events of all locations in time order. Ties go by location, and then keep their order.
@@ -199,55 +174,8 @@ impl<'a> Events<'a> {
     #[inline]
     fn push(&mut self, location: LocationId, event: model::Event<'_>) {
         let definitions = self.definitions;
-        let mut push = |kind| {
-            self.ready.push_back(Event {
-                time_ns: event.time,
-                location: &definitions.locations[location.index()],
-                kind,
-            });
-        };
-        let transfer = |model::Transfer { peer, communicator, tag, bytes, request, .. }| Transfer {
-            peer,
-            communicator: &definitions.communicators[communicator.index()],
-            tag,
-            bytes,
-            request,
-        };
-        match event.kind {
-            model::EventKind::Thread(_)
-            | model::EventKind::Device(_)
-            | model::EventKind::OneSided(_)
-            | model::EventKind::File(_)
-            | model::EventKind::FlowBegin(_)
-            | model::EventKind::FlowEnd(_)
-            | model::EventKind::Callers(_)
-            | model::EventKind::StackSample(_)
-            | model::EventKind::Attribute(_) => {}
-            model::EventKind::Mark => {}
-            model::EventKind::Enter(region) => push(EventKind::Enter(&definitions.regions[region.index()])),
-            model::EventKind::Leave(region) => push(EventKind::Leave(&definitions.regions[region.index()])),
-            model::EventKind::State(state) => push(EventKind::State(state)),
-            model::EventKind::Send(end) => push(EventKind::Send(transfer(end))),
-            model::EventKind::ReceivePosted(request) => push(EventKind::ReceivePosted(request)),
-            model::EventKind::Receive(end) => push(EventKind::Receive(transfer(end))),
-            model::EventKind::RequestCompleted(request) => push(EventKind::RequestCompleted(request)),
-            model::EventKind::RequestCancelled(request) => push(EventKind::RequestCancelled(request)),
-            model::EventKind::Collective(collective) => push(EventKind::Collective {
-                operation: collective.operation.name(),
-                communicator: &definitions.communicators[collective.communicator.index()],
-                root: if let Root::Rank(root) = collective.root { Some(root) } else { None },
-                bytes_sent: collective.sent,
-                bytes_received: collective.received,
-                request: collective.request,
-            }),
-            model::EventKind::Samples(samples) => {
-                samples
-                    .iter()
-                    .for_each(|(metric, value)| push(EventKind::Sample(&definitions.metrics[metric.index()], value)));
-            }
-            model::EventKind::Flush(begins) => push(EventKind::Flush(begins)),
-            model::EventKind::Tracing(on) => push(EventKind::Tracing(on)),
-        }
+        let location = &definitions.locations[location.index()];
+        publish(definitions, event.kind, |kind| self.ready.push_back(Event { time_ns: event.time, location, kind }));
     }
 }
 

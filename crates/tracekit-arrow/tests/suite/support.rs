@@ -4,6 +4,12 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int32Type, Int64Type, UInt64Type};
 use arrow_array::{Array, RecordBatch, RecordBatchReader};
 use arrow_schema::DataType;
+use tracekit_arrow::{Table, reader};
+use tracekit_core::Timeline;
+
+pub fn table(timeline: &Timeline, table: Table, columns: &str) -> Vec<String> {
+    rows(&pull(reader(timeline, table).unwrap()), columns)
+}
 
 pub fn pull(reader: impl RecordBatchReader) -> Vec<RecordBatch> {
     reader.map(Result::unwrap).collect()
@@ -24,6 +30,7 @@ fn cell(array: &dyn Array, row: usize) -> String {
         DataType::Int64 => array.as_primitive::<Int64Type>().value(row).to_string(),
         DataType::UInt64 => array.as_primitive::<UInt64Type>().value(row).to_string(),
         DataType::Float64 => array.as_primitive::<Float64Type>().value(row).to_string(),
+        DataType::LargeUtf8 => array.as_string::<i64>().value(row).to_owned(),
         _ => {
             let names = array.as_dictionary::<Int32Type>();
             names.values().as_string::<i32>().value(names.keys().value(row) as usize).to_owned()
