@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 use tracekit_core::relations::collectives::{LocationRoots, Roots};
-use tracekit_core::text::Losses;
+use tracekit_core::text::losses::Losses;
 use tracekit_core::walker::{Step, Walker};
 use tracekit_core::{
     AttributeValue, Code, Collective, Definitions, DeviceEvent, EventKind, FileAccess, Findings, LocationId, MetricId,
