@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use arrow_array::types::{Float64Type, Int32Type, Int64Type, UInt64Type};
 use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, BooleanArray, DictionaryArray, Int32Array, LargeStringArray, PrimitiveArray, RecordBatch,
+    ArrayRef, ArrowPrimitiveType, BooleanArray, DictionaryArray, Int32Array, LargeStringArray, PrimitiveArray,
+    RecordBatch,
 };
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{Field, Schema, SchemaRef};
@@ -55,7 +56,6 @@ impl<R: Row> Rows<R> {
         let batch = self.take_rest();
         self.ready.push_back(batch);
     }
-
 }
 
 /// [`Rows`] of any table.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
+use tracekit_core::observer::Observer;
 use tracekit_core::paths::CallPaths;
 use tracekit_core::relations::{Recording, Relations, Wanted};
 use tracekit_core::walker::{Walker, Walking};
-use tracekit_core::observer::Observer;
 use tracekit_core::{Batch, Error, Events, Findings, LocationId, Result, Task, Timeline, ordered};
 
 use crate::names::Names;
@@ -74,9 +74,13 @@ pub fn reader(timeline: &Timeline, table: Table) -> Result<Batches> {
             findings = call_paths.findings();
             paths::stream(timeline, &call_paths, &names)
         }
-        Table::Calls | Table::States | Table::Metrics | Table::Events | Table::Transfers | Table::Io | Table::Samples => {
-            Box::new(Scan::new(timeline, table, &names)?)
-        }
+        Table::Calls
+        | Table::States
+        | Table::Metrics
+        | Table::Events
+        | Table::Transfers
+        | Table::Io
+        | Table::Samples => Box::new(Scan::new(timeline, table, &names)?),
     };
     Ok(Batches { schema: table.schema(), stream: Some(stream), findings })
 }

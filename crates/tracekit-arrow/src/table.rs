@@ -37,8 +37,20 @@ pub enum Table {
 
 impl Table {
     /// Every table.
-    pub const ALL: &[Table] =
-        &[Self::Locations, Self::Calls, Self::Messages, Self::Collectives, Self::States, Self::Metrics, Self::Events, Self::Paths, Self::Transfers, Self::Io, Self::Samples, Self::Relations];
+    pub const ALL: &[Table] = &[
+        Self::Locations,
+        Self::Calls,
+        Self::Messages,
+        Self::Collectives,
+        Self::States,
+        Self::Metrics,
+        Self::Events,
+        Self::Paths,
+        Self::Transfers,
+        Self::Io,
+        Self::Samples,
+        Self::Relations,
+    ];
 
     /// The name of the table and of its folder, such as `calls`.
     pub fn name(self) -> &'static str {

@@ -46,7 +46,12 @@ struct Slot<'a> {
 }
 
 /// Returns the file's size, and what was lost.
-pub(crate) fn write(timeline: &Timeline, flows: &Flows, roots: &Roots, mut file: OutputFile) -> Result<(u64, Findings)> {
+pub(crate) fn write(
+    timeline: &Timeline,
+    flows: &Flows,
+    roots: &Roots,
+    mut file: OutputFile,
+) -> Result<(u64, Findings)> {
     let definitions = timeline.definitions();
     let all = (0..definitions.locations.len() as u32).map(LocationId);
     timeline.context().progress().begin("writing", all.clone().map(|location| timeline.weight(location)).sum());

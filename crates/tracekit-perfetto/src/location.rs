@@ -302,7 +302,11 @@ impl<'a> LocationWriter<'a> {
             Value::Signed(value) => event.counter_value = Some(value),
             Value::Unsigned(value) if value <= i64::MAX as u64 => event.counter_value = Some(value as i64),
             Value::Unsigned(_) => {
-                self.losses.note(Code::ValueChanged, "a counter above 2^63 became a floating-point number", self.latest);
+                self.losses.note(
+                    Code::ValueChanged,
+                    "a counter above 2^63 became a floating-point number",
+                    self.latest,
+                );
                 event.double_counter_value = Some(value.to_f64());
             }
             _ => event.double_counter_value = Some(value.to_f64()),

@@ -44,7 +44,11 @@ impl<'a> Sequence<'a> {
 
     pub(crate) fn describe(&mut self, track: TrackDescriptor) {
         let track_descriptor = Some(Box::new(track));
-        self.output.push(TracePacket { trusted_packet_sequence_id: self.id, track_descriptor, ..TracePacket::default() });
+        self.output.push(TracePacket {
+            trusted_packet_sequence_id: self.id,
+            track_descriptor,
+            ..TracePacket::default()
+        });
     }
 
     pub(crate) fn event(&mut self, time: u64, event: TrackEvent) {

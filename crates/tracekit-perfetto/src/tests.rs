@@ -6,7 +6,10 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use prost::Message;
 use tracekit_core::select::Selection;
-use tracekit_core::{Attribute, AttributeValue, Stack, StackEntry, ThreadEvent, Definitions, Detail, EventKind, Findings, LocationId, LocationKind, Metric, MetricKind, Value, ValueType};
+use tracekit_core::{
+    Attribute, AttributeValue, Definitions, Detail, EventKind, Findings, LocationId, LocationKind, Metric, MetricKind,
+    Stack, StackEntry, ThreadEvent, Value, ValueType,
+};
 use tracekit_testkit::{Facts, Script, Shape, proptest_config, tiny_context, valid_trace, with_threads};
 
 use super::*;

@@ -42,7 +42,12 @@ pub(crate) struct Builders {
 
 impl Builders {
     /// Calls and samples need `call_paths`.
-    pub(crate) fn new(timeline: &Timeline, tables: &[Table], names: &Arc<Names>, call_paths: Option<&CallPaths>) -> Self {
+    pub(crate) fn new(
+        timeline: &Timeline,
+        tables: &[Table],
+        names: &Arc<Names>,
+        call_paths: Option<&CallPaths>,
+    ) -> Self {
         let wants = |table| tables.contains(&table);
         Self {
             paths: call_paths.map(|paths| (paths.detached_tracker(), Ids::new(timeline, paths))),

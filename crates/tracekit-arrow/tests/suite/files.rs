@@ -114,7 +114,18 @@ fn by_default_every_table_but_the_events_has_a_part_even_if_empty() {
         let folder = export(&Script::with_ranks(3).timeline(), encoding, &[]);
         let names = Vec::from_iter(contents(&folder).into_iter().map(|(path, _)| path.with_extension("")));
         let tables = [
-            "calls", "collectives", "io", "locations", "messages", "metrics", "paths", "relations", "samples", "states", "transfers"];
+            "calls",
+            "collectives",
+            "io",
+            "locations",
+            "messages",
+            "metrics",
+            "paths",
+            "relations",
+            "samples",
+            "states",
+            "transfers",
+        ];
         assert_eq!(names, tables.map(|table| Path::new(table).join("part-000")));
         assert!(load(&folder, Table::Messages).is_empty());
     }

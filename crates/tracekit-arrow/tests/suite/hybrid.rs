@@ -59,7 +59,8 @@ fn attributes_are_a_json_object_on_their_own_call() {
 fn transfers_and_file_operations_last_as_long_as_their_calls() {
     let mut script = Script::with_streams(&[1, 1], 1);
     let window = script.definitions.add_window("halo", CommId::WORLD);
-    let put = RemoteTransfer { window, operation: RemoteOperation::Put, target: 1, sent: 64, received: 0, request: None };
+    let put =
+        RemoteTransfer { window, operation: RemoteOperation::Put, target: 1, sent: 64, received: 0, request: None };
     let file = Some(script.definitions.text("out.dat"));
     let write =
         FileAccess { operation: FileOperation::Write, file, handle: Some(3), bytes: 512, offset: None, request: None };
@@ -81,7 +82,11 @@ fn transfers_and_file_operations_last_as_long_as_their_calls() {
 fn relations_link_launches_and_tasks() {
     let mut script = Script::with_streams(&[2], 1);
     script.thread(0, 0).launch((1, 2), "cudaLaunchKernel", 7).threading(3, ThreadEvent::TaskCreate(9));
-    script.thread(0, 1).threading(4, ThreadEvent::TaskBegin(9)).call((4, 5), "task").threading(5, ThreadEvent::TaskEnd(9));
+    script
+        .thread(0, 1)
+        .threading(4, ThreadEvent::TaskBegin(9))
+        .call((4, 5), "task")
+        .threading(5, ThreadEvent::TaskEnd(9));
     script.thread(0, 2).kernel((6, 9), "saxpy", 7);
     let timeline = script.timeline();
     let relations = table(&timeline, Table::Relations, "kind id from_location from_start_ns to_location to_start_ns");

@@ -192,7 +192,9 @@ fn describe<'a>(kind: EventKind<'a>, definitions: &'a Definitions) -> (&'static 
         EventKind::ThreadJoined(id) => ("thread_joined", vec![number("id", id)]),
         EventKind::Launch { id, stream, .. } => ("launch", vec![optional("id", id), optional("stream", stream)]),
         EventKind::Launched(id) => ("launched", vec![number("id", id)]),
-        EventKind::Copy { direction, bytes, .. } => ("copy", vec![text("direction", direction), number("bytes", bytes)]),
+        EventKind::Copy { direction, bytes, .. } => {
+            ("copy", vec![text("direction", direction), number("bytes", bytes)])
+        }
         EventKind::AwaitsStream(stream) => ("awaits_stream", vec![number("stream", stream)]),
         EventKind::RemoteTransfer { operation, window, target, bytes_sent, bytes_received, request, .. } => {
             let fields = vec![
@@ -232,7 +234,9 @@ fn describe<'a>(kind: EventKind<'a>, definitions: &'a Definitions) -> (&'static 
         EventKind::FlowEnd(id) => ("flow_end", vec![number("id", id)]),
         EventKind::Caller(entry) => ("caller", of_stack_entry(entry)),
         EventKind::StackSample(entry) => ("stack_sample", of_stack_entry(entry)),
-        EventKind::NumberAttribute(name, value) => ("attribute", vec![text("name", name), Some(("value", value.into()))]),
+        EventKind::NumberAttribute(name, value) => {
+            ("attribute", vec![text("name", name), Some(("value", value.into()))])
+        }
         EventKind::TextAttribute(name, value) => ("attribute", vec![text("name", name), text("value", value)]),
         // The library's enum is open to new kinds. A test sees to it that none of them gets here.
         _ => ("other", vec![]),

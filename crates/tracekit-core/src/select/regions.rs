@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use crate::walker::CallStack;
 use crate::{
-    Batch, Cursor, Definitions, Event, EventKind, Events, Findings, LocationId, Region, RegionId, Result, Source, Stack,
-    StackEntry, ThreadEvent, Timeline,
+    Batch, Cursor, Definitions, Event, EventKind, Events, Findings, LocationId, Region, RegionId, Result, Source,
+    Stack, StackEntry, ThreadEvent, Timeline,
 };
 
 /// By a region's name, its new name, or `None` to drop it. The other regions stay as they are.

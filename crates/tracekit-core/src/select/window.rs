@@ -6,7 +6,7 @@ use super::cut::{Communication, Cut};
 use super::edges::OpenEvents;
 use crate::spool::NoteReader;
 use crate::walker::{CallStack, Step, Walker};
-use crate::{Batch, Code, EventKind, Findings, LocationId, OneSidedEvent, Position, Result};
+use crate::{Batch, Code, Event, EventKind, Findings, LocationId, OneSidedEvent, Position, Result};
 
 pub(super) struct Window {
     walker: Walker<'static>,
@@ -71,28 +71,53 @@ impl Window {
         output: &mut Batch,
         findings: &mut Findings,
     ) -> Result<bool> {
-        let Self { walker, filter } = self;
-        for event in input.iter() {
-            if event.time >= cut.bounds.start && matches!(filter.stage, Stage::Before) {
-                match walker.lifetime() {
-                    Some(_) => filter.open_window(cut, walker.stack(), output, findings),
-                    None if event.time > cut.bounds.end => return Ok(false),
-                    None => filter.stage = Stage::Inside,
+        let mut goes_on = true;
+        input.for_each(
+            #[inline(always)]
+            |event| {
+                if event.time < cut.bounds.start {
+                    return self.skip(cut, event, output, findings);
                 }
+                goes_on = goes_on && self.pass_event(cut, event, output, findings)?;
+                Ok(())
+            },
+        )?;
+        Ok(goes_on)
+    }
+
+    /// Follows an event that precedes the window. Most of a trace can, so this is kept small enough to inline.
+    #[inline(always)]
+    fn skip(&mut self, cut: &Cut, event: Event<'_>, output: &mut Batch, findings: &mut Findings) -> Result<()> {
+        self.walker.step(
+            event,
+            #[inline(always)]
+            |step, walker| self.filter.take(cut, step, walker.stack(), output, findings),
+        )
+    }
+
+    /// Returns false once the window has ended.
+    #[inline(never)]
+    fn pass_event(&mut self, cut: &Cut, event: Event<'_>, output: &mut Batch, findings: &mut Findings) -> Result<bool> {
+        let Self { walker, filter } = self;
+        if matches!(filter.stage, Stage::Before) {
+            match walker.lifetime() {
+                Some(_) => filter.open_window(cut, walker.stack(), output, findings),
+                None if event.time > cut.bounds.end => return Ok(false),
+                None => filter.stage = Stage::Inside,
             }
-            if event.time > cut.bounds.end && matches!(filter.stage, Stage::Inside) {
-                filter.close_window(cut, walker.stack(), findings);
-            }
-            let is_in_call = filter.kept.is_some() && walker.stack().communicating_depth() > 0;
-            if is_in_call || !matches!(filter.stage, Stage::Closing(_)) {
-                walker.step(event, |step, walker| filter.take(cut, step, walker.stack(), output, findings))?;
-            }
-            if let Stage::Closing(endings) = &filter.stage
-                && (!is_in_call || walker.stack().communicating_depth() == 0)
-            {
-                endings.iter().for_each(|ending| output.push(ending.time, ending.kind));
-                return Ok(false);
-            }
+        }
+        if event.time > cut.bounds.end && matches!(filter.stage, Stage::Inside) {
+            filter.close_window(cut, walker.stack(), findings);
+        }
+        let is_in_call = filter.kept.is_some() && walker.stack().communicating_depth() > 0;
+        if is_in_call || !matches!(filter.stage, Stage::Closing(_)) {
+            walker.step(event, |step, walker| filter.take(cut, step, walker.stack(), output, findings))?;
+        }
+        if let Stage::Closing(endings) = &filter.stage
+            && (!is_in_call || walker.stack().communicating_depth() == 0)
+        {
+            endings.iter().for_each(|ending| output.push(ending.time, ending.kind));
+            return Ok(false);
         }
         Ok(true)
     }

@@ -1,8 +1,8 @@
 //! Adding events to one location of a new trace.
 
 use tracekit_core::{
-    Collective, CommId, DeviceEvent, EventKind, LocationId, Metric, MpiCall, Payload, RegionId, Root, Samples, Transfer,
-    ValueType, limits,
+    Collective, CommId, DeviceEvent, EventKind, LocationId, Metric, MpiCall, Payload, RegionId, Root, Samples,
+    Transfer, ValueType, limits,
 };
 
 use super::TraceBuilder;

@@ -7,7 +7,11 @@ use crate::Definitions;
 
 /// Samples and stacks give several events, and a mark gives none.
 #[inline]
-pub(super) fn publish<'a>(definitions: &'a Definitions, kind: model::EventKind<'_>, mut push: impl FnMut(EventKind<'a>)) {
+pub(super) fn publish<'a>(
+    definitions: &'a Definitions,
+    kind: model::EventKind<'_>,
+    mut push: impl FnMut(EventKind<'a>),
+) {
     let transfer = |model::Transfer { peer, communicator, tag, bytes, request, .. }| Transfer {
         peer,
         communicator: &definitions.communicators[communicator.index()],
