@@ -2,8 +2,12 @@
 //!
 //! `python/tracekit/_native.pyi` states its interface with types, and a test compares the two.
 
+mod arguments;
 mod error;
+mod network;
+mod open;
 mod session;
+mod study;
 mod table;
 mod trace;
 
@@ -18,7 +22,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::{error::Error, table::Table, trace::Trace, trace::open};
+    use crate::{error::Error, open::open, study::report_scaling, study::scaling, table::Table, trace::Trace};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

@@ -51,6 +51,15 @@ def test_parquet_has_the_rows_of_one_machine(name, tmp_path):
         assert rows(written) == rows(expected)
 
 
+@pytest.mark.parametrize("folder", ["chrome/gloo-4-ranks", "nsys/nsys-split"])
+def test_a_folder_of_ranks_has_the_rows_of_one_machine(folder):
+    trace, spread = tracekit.open(TESTDATA / folder), tracekit.dask.open(TESTDATA / folder, partitions=2)
+    assert pa.table(trace.table("collectives")).num_rows > 0
+    for table in ["calls", "messages", "collectives", "paths"]:
+        expected = pa.table(trace.table(table))
+        assert rows(computed(spread.table(table), expected)) == rows(expected)
+
+
 def with_last_rank_damaged(name, folder):
     """Copies a trace of four ranks, and returns the file of rank 3, whose middle is now nonsense."""
     shutil.copytree(TESTDATA / name, folder)

@@ -55,7 +55,7 @@ def test_the_documented_columns_are_the_schemas(trace):
     sections = re.findall(
         r"^### `(\w+)`\n(.*?)(?=^##)", (ROOT / "docs/tables.md").read_text(), re.DOTALL | re.MULTILINE
     )
-    assert len(sections) == 7
+    assert len(sections) == 12
     for name, section in sections:
         columns = re.findall(r"^\| `(\w+)` \| (\S+) \|", section, re.MULTILINE)
         assert columns == [(column.name, documented(column)) for column in pa.schema(trace.table(name))]

@@ -8,9 +8,10 @@ import pyarrow.dataset
 import pytest
 
 import tracekit
-from recorded import case, each_case, reference_name
+from recorded import TESTDATA, case, each_case, reference_name
 
 TABLES = ["locations", "calls", "messages", "collectives", "states", "metrics", "events"]
+TABLES += ["paths", "transfers", "io", "samples", "relations"]
 
 
 def assert_all_readers_agree(trace, folder):
@@ -36,6 +37,11 @@ def assert_all_readers_agree(trace, folder):
 )
 def test_every_reader_sees_the_streamed_rows(name, tmp_path):
     assert_all_readers_agree(tracekit.open(case(name).path), tmp_path)
+
+
+@pytest.mark.parametrize("folder", ["chrome/made-gpu", "paraver/extrae-callpaths", "otf2/scorep-omp-locks"])
+def test_every_reader_sees_threads_gpus_and_callers(folder, tmp_path):
+    assert_all_readers_agree(tracekit.open(TESTDATA / folder), tmp_path)
 
 
 def test_extreme_integers_survive_delta_encoding(tmp_path):

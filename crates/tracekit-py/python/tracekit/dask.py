@@ -1,4 +1,4 @@
-"""An OTF2 or unmerged TAU trace as lazy Dask dataframes, with a partition for each group of ranks."""
+"""A trace that has files for each rank as lazy Dask dataframes, with a partition for each group of ranks."""
 
 from __future__ import annotations
 
@@ -26,7 +26,8 @@ from . import _native
 __all__ = ["Trace", "open"]
 
 _DEFAULT_PARTITIONS = 256
-_SAVED = ("locations", "calls", "messages", "collectives", "states", "metrics")
+_SAVED = ("locations", "calls", "messages", "collectives", "states", "metrics", "paths", "transfers", "io", "samples")
+_SPLIT_BY_RANK = ("otf2", "tau", "chrome", "nsys")
 _TABLES = (*_SAVED, "sends", "receives")
 _MESSAGE_KEY = ["communicator", "sender", "receiver", "tag", "sequence"]
 # pandas would otherwise turn integers with nulls into floats, which rounds them.
@@ -50,7 +51,7 @@ def open(
         raise ValueError(f"partitions must be at least 1, not {partitions}")
     source = _Source(Path(path).absolute(), threads, memory, scratch)
     info = _opened(source).info()
-    if info["format"] not in ("otf2", "tau"):
+    if info["format"] not in _SPLIT_BY_RANK:
         raise ValueError(f"{path} is not split by rank; convert it to OTF2 first, or use tracekit.open")
     ranks = info["processes"]
     count = min(partitions or _DEFAULT_PARTITIONS, ranks)
@@ -68,13 +69,15 @@ class Trace:
         self._rank_bounds = rank_bounds
 
     def table(self, name: str) -> dd.DataFrame:
-        """Any table but `events`; or `sends` or `receives`, the ends from which `messages` is joined."""
+        """Any table but `events` and `relations`; or `sends` or `receives`, the ends from which `messages` is joined."""
         schema = self._schema(name)
         if name == "messages":
             receives = self.table("receives").drop(columns="communicator_name")
             return self.table("sends").merge(receives, on=_MESSAGE_KEY)[schema.names]
         meta = clear_known_categories(_to_pandas(schema.empty_table()))
         frame = dd.from_map(_read, self._rank_bounds, source=self._source, name=name, meta=meta, label=f"read-{name}")
+        if name == "paths":
+            return frame.drop_duplicates(subset=["path"])
         return _with_shared_roots(frame) if (self._format, name) == ("tau", "collectives") else frame
 
     def profile(self) -> dd.DataFrame:
