@@ -2,11 +2,11 @@
 
 mod audit;
 mod commands;
+mod dump;
 mod inputs;
 mod profile;
 mod replay;
 mod report;
 mod robustness;
-mod selections;
 mod support;
 mod waits;

@@ -1,5 +1,5 @@
 use tracekit::{
-    ErrorKind, EventKind, MetricKind, OpenOptions, Progress, Result, Selection, Trace, TraceBuilder, Value,
+    ErrorKind, EventKind, MetricKind, OpenOptions, ProcessLayout, Progress, Result, Selection, Trace, TraceBuilder, Value,
 };
 use tracekit_testkit::testdata;
 
@@ -93,4 +93,50 @@ fn the_manual_lists_every_finding() {
         std::fs::write(&path, &current).unwrap();
     }
     assert!(std::fs::read_to_string(path).unwrap() == current, "run this test with UPDATE_DOCS=1");
+}
+
+#[test]
+fn a_builder_makes_hosts_streams_and_states() -> Result<()> {
+    let processes = [ProcessLayout::new().host("a").threads(2).gpu(1).gpu(1), ProcessLayout::new().host("b")];
+    let mut builder = TraceBuilder::with_processes(&processes, &OpenOptions::new())?;
+    builder.set_role("upload", "copy")?;
+    assert!(builder.set_role("upload", "copying").is_err());
+    builder.location(0, 0)?.state(0, 1, "Running")?.end_state(30)?;
+    builder.location(0, 3)?.enter(0, "upload")?.leave(10)?.enter(10, "saxpy")?.leave(30)?;
+    let trace = builder.finish()?;
+
+    let places = Vec::from_iter(trace.definitions()?.locations.iter().map(|at| (at.host.as_str(), at.device)));
+    assert_eq!(places, [("a", None), ("a", None), ("a", Some(0)), ("a", Some(1)), ("b", None)]);
+    let profile = trace.profile()?;
+    assert_eq!((profile.states[0].name.as_str(), profile.states[0].time_ns), ("Running", 30));
+    let device = profile.devices.last().unwrap();
+    assert_eq!((device.kernel_ns, device.busy_ns), (20, 30));
+    Ok(())
+}
+
+#[test]
+fn a_region_shows_its_role_and_source() -> Result<()> {
+    let trace = Trace::open(testdata("otf2/scorep-omp-imbalance"))?;
+    let parallel = trace.definitions()?.regions.iter().find(|region| region.role == "parallel").unwrap();
+    assert_eq!(parallel.paradigm, "openmp");
+    assert!(parallel.source.as_ref().is_some_and(|source| source.file.ends_with(".c") && source.line > 0));
+    Ok(())
+}
+
+#[test]
+fn dropped_regions_leave_their_time_and_callees_to_their_callers() -> Result<()> {
+    let mut builder = TraceBuilder::new(1, 1)?;
+    let mut thread = builder.location(0, 0)?;
+    thread.enter(0, "main")?.enter(10, "wrapper")?.enter(20, "f")?.leave(30)?.leave(40)?;
+    thread.enter(50, "g")?.leave(55)?.leave(100)?;
+    let edited = builder
+        .finish()?
+        .drop_regions(|region| region.name == "wrapper")?
+        .rename_regions(|region| (region.name != "main").then(|| "kernel".to_owned()))?;
+
+    let folder = tempfile::tempdir().unwrap();
+    let regions = Trace::open(&edited.save(folder.path().join("x.prv"))?.files[0])?.profile()?.regions;
+    let times = Vec::from_iter(regions.iter().map(|region| (region.name.as_str(), region.calls, region.exclusive_ns)));
+    assert_eq!(times, [("main", 1, 85), ("kernel", 2, 15)]);
+    Ok(())
 }
