@@ -7,7 +7,6 @@
 
 mod activity;
 mod catalogue;
-pub mod collectives;
 mod context;
 pub mod counters;
 mod definitions;
@@ -18,20 +17,13 @@ mod event;
 mod findings;
 pub mod gzip;
 mod input;
-pub mod legacy_activity;
 pub mod limits;
-pub mod matcher;
 pub mod merge;
 mod mpi;
 pub mod observer;
 pub mod ordered;
 pub mod paths;
 pub mod relations;
-pub mod walker;
-pub mod requests {
-    //! To be deleted: use [`crate::walker`].
-    pub use crate::walker::Unfinished;
-}
 pub mod select;
 mod source;
 pub mod spool;
@@ -40,6 +32,7 @@ pub mod state;
 pub mod text;
 mod tidy;
 mod timeline;
+pub mod walker;
 
 pub use activity::{Activity, Participation};
 pub use catalogue::{Code, Severity};

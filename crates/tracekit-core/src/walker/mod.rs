@@ -10,7 +10,6 @@ mod visitor;
 pub use requests::Started;
 use requests::{Operations, Post, Posts};
 pub use stack::{CallStack, Frame};
-pub use unfinished::Unfinished;
 pub use visitor::{Visitor, Walking, walk};
 
 use crate::{
@@ -98,7 +97,7 @@ impl<'a> Walker<'a> {
     }
 
     /// Also follows non-blocking sends and collectives. Those that the trace gives no request get one, and a
-    /// completion in the call that is [taken to complete them](Unfinished::completed_by), just before its leave.
+    /// completion in the call that is taken to complete them, just before its leave.
     #[must_use]
     pub fn following_completions(self) -> Self {
         Self { operations: Some(Operations::default()), ..self }

@@ -11,7 +11,7 @@ const MOST_OPEN_SENDS: usize = 1 << 16;
 ///
 /// `T` is whatever the caller knows a request by.
 #[derive(Debug)]
-pub struct Unfinished<T> {
+pub(super) struct Unfinished<T> {
     sends: VecDeque<T>,
     collectives: VecDeque<T>,
 }
@@ -24,12 +24,12 @@ impl<T> Default for Unfinished<T> {
 
 impl<T> Unfinished<T> {
     /// Returns the oldest send if it had to make room.
-    pub fn start_send(&mut self, request: T) -> Option<T> {
+    pub(super) fn start_send(&mut self, request: T) -> Option<T> {
         self.sends.push_back(request);
         if self.sends.len() > MOST_OPEN_SENDS { self.sends.pop_front() } else { None }
     }
 
-    pub fn start_collective(&mut self, request: T) {
+    pub(super) fn start_collective(&mut self, request: T) {
         self.collectives.push_back(request);
     }
 
@@ -37,7 +37,7 @@ impl<T> Unfinished<T> {
     ///
     /// A wait for one request that completes no receive takes the oldest collective, as in Dimemas, or else the
     /// oldest send. A Waitall takes every send, and the collectives if nothing else explains it.
-    pub fn completed_by(&mut self, call: MpiCall, received: bool) -> impl Iterator<Item = T> + '_ {
+    pub(super) fn completed_by(&mut self, call: MpiCall, received: bool) -> impl Iterator<Item = T> + '_ {
         let (open_sends, open_collectives) = (self.sends.len(), self.collectives.len());
         let (sends, collectives) = match call {
             MpiCall::WaitAll if received || open_sends > 0 => (open_sends, 0),
@@ -52,16 +52,11 @@ impl<T> Unfinished<T> {
     }
 
     #[inline]
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.sends.is_empty() && self.collectives.is_empty()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
         self.sends.iter().chain(&self.collectives)
-    }
-
-    /// Whatever is still open.
-    pub fn drain(&mut self) -> impl Iterator<Item = T> + '_ {
-        self.sends.drain(..).chain(self.collectives.drain(..))
     }
 }

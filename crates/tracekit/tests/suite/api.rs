@@ -1,5 +1,6 @@
 use tracekit::{
-    ErrorKind, EventKind, MetricKind, OpenOptions, ProcessLayout, Progress, Result, Selection, Trace, TraceBuilder, Value,
+    ErrorKind, EventKind, MetricKind, OpenOptions, ProcessLayout, Progress, Result, Selection, Trace, TraceBuilder,
+    Value,
 };
 use tracekit_testkit::testdata;
 

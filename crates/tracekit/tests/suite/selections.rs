@@ -90,7 +90,8 @@ fn a_start_inside_a_collective_leaves_the_later_ones_paired() {
 
 #[test]
 fn a_window_that_cuts_nothing_hides_nothing() {
-    let matrix = open("otf2/eztrace-halo").select(&Selection::new().end_ns(1_000_000_000_000)).message_matrix().unwrap();
+    let matrix =
+        open("otf2/eztrace-halo").select(&Selection::new().end_ns(1_000_000_000_000)).message_matrix().unwrap();
     assert_eq!((matrix.unmatched_sends, count(&matrix.findings, "message-cut")), (40, 0));
 }
 
