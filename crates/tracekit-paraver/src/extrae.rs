@@ -83,6 +83,13 @@ pub(crate) const OPENACC_LAUNCH: u32 = 66_000_002;
 /// Extrae has no type that names a POSIX lock, so these two are tracekit's.
 pub(crate) const LOCK_ACQUIRED: u32 = 990_000_001;
 pub(crate) const LOCK_RELEASED: u32 = 990_000_002;
+/// Nor has it one for a collective of NCCL or Gloo. This one has the operation, counted from 1 in the model's order,
+/// and the next four what [`COLLECTIVE_SENT`] and its successors have for MPI.
+pub(crate) const LIBRARY_OPERATION: u32 = 990_000_010;
+pub(crate) const LIBRARY_SENT: u32 = LIBRARY_OPERATION + 1;
+pub(crate) const LIBRARY_RECEIVED: u32 = LIBRARY_OPERATION + 2;
+pub(crate) const LIBRARY_ROOT: u32 = LIBRARY_OPERATION + 3;
+pub(crate) const LIBRARY_COMMUNICATOR: u32 = LIBRARY_OPERATION + 4;
 /// Of the newer OpenMP libraries.
 pub(crate) const NEW_OPENMP_FUNCTION: u32 = 60_012;
 pub(crate) const NEW_OPENMP_TASK_FUNCTION: u32 = 60_018;

@@ -72,6 +72,10 @@ impl Types {
                 types.add(row, number, is_shifted.into());
             }
         }
+        if constructs == Constructs::Echoes {
+            let of_libraries = extrae::LIBRARY_OPERATION..=extrae::LIBRARY_COMMUNICATOR;
+            types.uses.extend(of_libraries.map(|event_type| (event_type, [Use::CollectiveAttribute; 2])));
+        }
         types
     }
 

@@ -108,6 +108,9 @@ fn spool_rows(timeline: &Timeline, numbering: &Numbering, findings: &mut Finding
     findings.merge(relations::spool_messages(definitions, &recorded.messages, &spool)?);
     findings.merge(relations::spool_links(definitions, numbering, &recorded.links, &spool, &mut usage)?);
     findings.merge(recorded.findings);
+    if !definitions.has_states() {
+        relations::spool_late_threads(&recorded.lifetimes, &spool)?;
+    }
     Ok((spool.finish()?, usage))
 }
 

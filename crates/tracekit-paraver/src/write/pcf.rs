@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use tracekit_core::text::single_line;
-use tracekit_core::{Code, Definitions, Findings, MetricKind, Position, RegionId, ValueType};
+use tracekit_core::{Code, CollectiveOp, Definitions, Findings, MetricKind, Position, RegionId, ValueType};
 
 use super::echoes::Opening;
 use super::numbering::Numbering;
@@ -93,7 +93,8 @@ impl Declarations {
     pub(super) fn has_constructs(&self) -> bool {
         let is_construct =
             |event_type| vocabulary::type_of(event_type).is_some_and(|row| row.meaning != Meaning::Value);
-        self.0.keys().any(|&event_type| !extrae::is_plain_call(event_type) && is_construct(event_type))
+        self.has(extrae::LIBRARY_OPERATION)
+            || self.0.keys().any(|&event_type| !extrae::is_plain_call(event_type) && is_construct(event_type))
     }
 
     fn add(&mut self, section: Section) {
@@ -137,11 +138,18 @@ impl Declarations {
             }
         }
         if self.has(extrae::MPI_COLLECTIVE) {
-            for (what, event_type) in
-                ["Send Size", "Recv Size", "Root", "Communicator"].into_iter().zip(extrae::COLLECTIVE_SENT..)
-            {
-                self.add(Section::new(event_type, &format!("{what} in MPI Global OP"), &[]));
-            }
+            self.add_collective_attributes(extrae::COLLECTIVE_SENT, "MPI Global OP");
+        }
+        if usage.has_library_collectives {
+            let operations: Vec<_> = (1..).zip(CollectiveOp::ALL.iter().map(|operation| operation.name())).collect();
+            self.add(Section::new(extrae::LIBRARY_OPERATION, "Operation of a library's collective", &operations));
+            self.add_collective_attributes(extrae::LIBRARY_SENT, "a library's collective");
+        }
+    }
+
+    fn add_collective_attributes(&mut self, first_type: u32, whose: &str) {
+        for (what, event_type) in ["Send Size", "Recv Size", "Root", "Communicator"].into_iter().zip(first_type..) {
+            self.add(Section::new(event_type, &format!("{what} in {whose}"), &[]));
         }
     }
 

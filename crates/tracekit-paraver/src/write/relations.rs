@@ -1,9 +1,11 @@
-//! Lines of kind 3: messages, launches, tasks and other flows.
+//! The rows that no location can write alone: the lines of messages, launches, tasks and other flows, and the time
+//! before a thread began.
 
 use tracekit_core::relations::links::{Link, LinkKind, Links, Point, Relation, Team};
 use tracekit_core::relations::messages::{Ends, Message, Outcome};
 use tracekit_core::spool::raw::{Spool, Writer};
-use tracekit_core::{Code, CopyDirection, Definitions, Findings, MpiCall, Position, RegionRole, Result};
+use tracekit_core::walker::Lifetime;
+use tracekit_core::{Code, CopyDirection, Definitions, Findings, LocationId, MpiCall, Position, RegionRole, Result};
 
 use super::numbering::Numbering;
 use super::row::{self, LineEnd};
@@ -14,6 +16,19 @@ use crate::extrae;
 /// The orders of the spool's writers. As in Extrae, a line follows the states and events of its instant.
 const MESSAGES: u64 = 1 << 32;
 const LINKS: u64 = 2 << 32;
+const LATE_THREADS: u64 = 3 << 32;
+
+/// A thread is not created from the run's first event to its own. What precedes the run has no state.
+pub(super) fn spool_late_threads(lifetimes: &[Option<Lifetime>], spool: &Spool) -> Result<()> {
+    let Some(start) = lifetimes.iter().flatten().map(|lifetime| lifetime.first).min() else { return Ok(()) };
+    let mut writer = spool.writer(LATE_THREADS);
+    for (location, lifetime) in (0..).map(LocationId).zip(lifetimes) {
+        if let Some(lifetime) = lifetime.filter(|lifetime| lifetime.first > start) {
+            writer.push(0, &row::state(start, location, lifetime.first, extrae::state::NOT_CREATED))?;
+        }
+    }
+    writer.finish()
+}
 
 pub(super) fn spool_messages(definitions: &Definitions, ends: &Ends, spool: &Spool) -> Result<Findings> {
     let findings = ends.map_receivers(|receivers| {

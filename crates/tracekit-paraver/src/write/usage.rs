@@ -21,6 +21,7 @@ pub(super) struct Usage {
     pub(super) files: FxHashSet<TextId>,
     /// The events that wait for a line to be drawn.
     pub(super) flow_ends: u64,
+    pub(super) has_library_collectives: bool,
     pub(super) end: u64,
 }
 
@@ -38,6 +39,7 @@ impl Usage {
         self.sources.extend(other.sources);
         self.files.extend(other.files);
         self.flow_ends += other.flow_ends;
+        self.has_library_collectives |= other.has_library_collectives;
         self.end = self.end.max(other.end);
     }
 

@@ -7,8 +7,9 @@ use tracekit_core::select::Selection;
 use tracekit_core::staging::Destination;
 use tracekit_core::walker::CallStack;
 use tracekit_core::{
-    Activity, Code, CopyDirection, Detail, DeviceEvent, EventKind, FileAccess, FileOperation, LocationId, LocationKind,
-    Metric, MetricKind, Stack, StackEntry, ThreadEvent, Timeline, Value, ValueType,
+    Activity, Code, Collective, CollectiveOp, CommId, CopyDirection, Detail, DeviceEvent, EventKind, FileAccess,
+    FileOperation, LocationId, LocationKind, Metric, MetricKind, Payload, Root, Stack, StackEntry, ThreadEvent,
+    Timeline, Value, ValueType,
 };
 use tracekit_paraver::write;
 use tracekit_testkit::{Facts, Script, Shape, links, proptest_config, valid_trace};
@@ -110,6 +111,34 @@ fn files_callers_and_samples_read_back() {
         Some(("a.c".to_owned(), 3))
     );
     assert!(back.definitions().sources.contains(&("a.c".to_owned(), 9)));
+}
+
+#[test]
+fn a_collective_of_another_library_reads_back_and_is_not_mpi_to_paraver() {
+    let (operation, payload) = (CollectiveOp::Allreduce, Payload { sent: 8, received: 8 });
+    let part = Collective {
+        operation,
+        communicator: CommId::WORLD,
+        root: Root::None,
+        sent: 8,
+        received: 8,
+        payload,
+        request: None,
+    };
+    let trace = (0..2).fold(Script::with_ranks(2), |trace, rank| {
+        trace.rank(rank, |r| {
+            r.enter(1, "gloo:all_reduce").event(5, EventKind::Collective(part)).leave(5, "gloo:all_reduce")
+        })
+    });
+    let Output { prv, back, .. } = Output::of(&trace.timeline());
+    assert_eq!(Facts::of(&back).collectives[0].members, [(0, 1, 5, 8, 8), (1, 1, 5, 8, 8)]);
+    assert!(!prv.contains(":50100001:"), "{prv}");
+}
+
+#[test]
+fn the_time_before_the_first_event_has_no_state() {
+    let trace = Script::with_ranks(2).rank(0, |r| r.call((100, 110), "f")).rank(1, |r| r.call((103, 110), "f"));
+    assert_eq!(Facts::of(&Output::of(&trace.timeline()).back).states, [(1, 17), (2, 3)].into());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use tracekit_core::{
     Batch, Code, Collective, CollectiveOp, CommId, Detail, EventKind, Findings, LocationId, MpiCall, Payload, Position,
-    RegionId, Root, Sample, Samples, Transfer, Value,
+    RegionId, RegionRole, Root, Sample, Samples, Transfer, Value,
 };
 
 use super::placement::End;
@@ -30,6 +30,8 @@ pub(super) struct OpenCall {
 /// What the `501000xx` events say about the collective call that they accompany.
 #[derive(Default)]
 struct Attributes {
+    /// Of a library's collective, whose call does not say.
+    operation: Option<CollectiveOp>,
     communicator: Option<u64>,
     sent: u64,
     received: u64,
@@ -101,7 +103,8 @@ impl Thread {
             Spooled::Flush(begins) => batch.push(time, EventKind::Flush(begins)),
             Spooled::Tracing(is_on) => batch.push(time, EventKind::Tracing(is_on)),
             Spooled::Collective { operation, communicator, sent, received } => {
-                let attributes = Attributes { communicator: Some(communicator), sent, received, is_root: false };
+                let attributes =
+                    Attributes { communicator: Some(communicator), sent, received, ..Attributes::default() };
                 self.lift_obsolete_collective(time, operation, &attributes, batch, findings);
             }
             Spooled::Mark | Spooled::Fact { .. } | Spooled::CollectiveAttribute { .. } => {
@@ -145,6 +148,10 @@ impl Thread {
     pub(super) fn leave(&mut self, time: u64, open: &OpenCall, batch: &mut Batch, findings: &mut Findings) {
         if open.mpi.is_some() && (self.attributes.is_some() || self.meanings.assumes_world) {
             self.lift_attributes(time, open.mpi, batch, findings);
+        } else if let Some(Attributes { operation: Some(operation), .. }) = self.attributes
+            && open.region.is_some_and(|region| self.meanings.definitions.role(region) == RegionRole::Collective)
+        {
+            self.lift_attributes(time, Some(MpiCall::Collective(operation)), batch, findings);
         }
         batch.push(time, open.region.map_or(EventKind::Mark, EventKind::Leave));
     }
@@ -170,9 +177,12 @@ impl Thread {
         }
         let attributes = self.attributes.get_or_insert_default();
         match event_type {
-            extrae::COLLECTIVE_SENT => attributes.sent = value,
-            extrae::COLLECTIVE_RECEIVED => attributes.received = value,
-            extrae::COLLECTIVE_ROOT => attributes.is_root = value != 0,
+            extrae::LIBRARY_OPERATION => {
+                attributes.operation = CollectiveOp::ALL.get(value.wrapping_sub(1) as usize).copied()
+            }
+            extrae::COLLECTIVE_SENT | extrae::LIBRARY_SENT => attributes.sent = value,
+            extrae::COLLECTIVE_RECEIVED | extrae::LIBRARY_RECEIVED => attributes.received = value,
+            extrae::COLLECTIVE_ROOT | extrae::LIBRARY_ROOT => attributes.is_root = value != 0,
             _ => attributes.communicator = Some(value),
         }
     }

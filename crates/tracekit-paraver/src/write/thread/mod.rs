@@ -117,7 +117,10 @@ impl<'a> ThreadRows<'a> {
     fn add_collective(&mut self, time: u64, collective: &Collective, stack: &CallStack<'_>) -> Result<()> {
         self.advance(time)?;
         let is_collective = |call: &&Frame| {
-            matches!(call.role, RegionRole::Mpi(MpiCall::Collective(_) | MpiCall::NonBlockingCollective(_)))
+            matches!(
+                call.role,
+                RegionRole::Mpi(MpiCall::Collective(_) | MpiCall::NonBlockingCollective(_)) | RegionRole::Collective
+            )
         };
         let Some(call) = stack.frames()[..stack.communicating_depth()].iter().rev().find(is_collective) else {
             self.losses.note(Code::RecordDropped, "collective outside a collective call, as in MPI_Init", time);
@@ -127,13 +130,18 @@ impl<'a> ThreadRows<'a> {
         let communicator = collective.communicator.index();
         let is_alone = self.definitions.communicators[communicator].members == Members::EachAlone;
         let id = self.numbering.communicators[communicator] + if is_alone { rank.into() } else { 0 };
+        let is_mpi = call.role != RegionRole::Collective;
+        let sent = if is_mpi { extrae::COLLECTIVE_SENT } else { extrae::LIBRARY_SENT };
+        let [received, root, communicator] = [sent + 1, sent + 2, sent + 3];
         let pairs = [
-            row::pair(extrae::COLLECTIVE_SENT, collective.payload.sent),
-            row::pair(extrae::COLLECTIVE_RECEIVED, collective.payload.received),
-            row::pair(extrae::COLLECTIVE_COMMUNICATOR, id),
-            row::pair(extrae::COLLECTIVE_ROOT, 1),
+            row::pair(extrae::LIBRARY_OPERATION, collective.operation as u64 + 1),
+            row::pair(sent, collective.payload.sent),
+            row::pair(received, collective.payload.received),
+            row::pair(communicator, id),
+            row::pair(root, 1),
         ];
-        self.add_to_entry(call, &pairs[..if collective.root == Root::Rank(rank) { 4 } else { 3 }]);
+        self.usage.has_library_collectives |= !is_mpi;
+        self.add_to_entry(call, &pairs[usize::from(is_mpi)..if collective.root == Root::Rank(rank) { 5 } else { 4 }]);
         Ok(())
     }
 
@@ -203,7 +211,7 @@ impl Visitor for ThreadRows<'_> {
         self.side = if is_stream { usage::CALLED_ON_STREAM } else { usage::CALLED_ON_HOST };
         self.now = None;
         self.state = None;
-        self.open = self.derives_states.then_some((state::NOT_CREATED, self.definitions.start_ns));
+        self.open = None;
         self.counting = Counting::default();
         self.hybrid = Hybrid::default();
         self.losses = Losses::new(location);
