@@ -6,13 +6,19 @@
 //!
 //! That is the kind, the Paraver event type if there is one, and the labels. A `;` within a label is doubled.
 //! `tracekit typed 70000002 like 5` has the labels of the earlier metric 5.
+//!
+//! A text that is longer than a name may be goes on in the strings with the next ids, each after `tracekit more `.
 
 use std::collections::BTreeMap;
 
+use tracekit_core::Result;
 use tracekit_core::limits::NAME_BYTES;
+
+use crate::read::Catalog;
 
 const PREFIX: &str = "tracekit ";
 const LIKE: &str = " like ";
+const MORE: &str = "tracekit more ";
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Meaning {
@@ -60,19 +66,35 @@ impl Annotation {
         })
     }
 
-    /// The description, and how many labels did not fit in it.
-    pub fn describe(&self) -> (String, usize) {
+    pub fn describe(&self) -> String {
         let mut text = PREFIX.to_owned();
         text.extend(MEANINGS.iter().filter(|(meaning, _)| *meaning == self.meaning).map(|(_, name)| *name));
         text.extend(self.event_type.map(|event_type| format!(" {event_type}")));
         text.extend(self.like.map(|like| format!("{LIKE}{like}")));
-        let mut left_out = 0;
-        for (value, label) in &self.labels {
-            let part = format!("; {value} {}", label.replace(';', ";;"));
-            if text.len() + part.len() <= NAME_BYTES { text.push_str(&part) } else { left_out += 1 }
-        }
-        (text, left_out)
+        text.extend(self.labels.iter().map(|(value, label)| format!("; {value} {}", label.replace(';', ";;"))));
+        text
     }
+}
+
+/// The strings that hold a description, to be given consecutive ids.
+pub fn split(mut text: &str) -> Vec<String> {
+    let mut strings = Vec::new();
+    while strings.is_empty() || !text.is_empty() {
+        let (part, rest) = text.split_at(text.floor_char_boundary(NAME_BYTES - MORE.len()));
+        strings.push(if strings.is_empty() { part.to_owned() } else { format!("{MORE}{part}") });
+        text = rest;
+    }
+    strings
+}
+
+/// The description that begins with the string `first`.
+pub fn join(catalog: &Catalog, first: u32) -> Result<String> {
+    let mut text = catalog.text(first)?.to_owned();
+    for part in (first..=u32::MAX).skip(1).map_while(|id| catalog.string(id).strip_prefix(MORE)) {
+        catalog.copy(MORE.len() + part.len())?;
+        text.push_str(part);
+    }
+    Ok(text)
 }
 
 #[cfg(test)]
@@ -92,7 +114,7 @@ mod tests {
             labels in prop::collection::btree_map(any::<u64>(), "[; 1a\n]{0,6}", 0..4),
         ) {
             let annotation = Annotation { meaning: Meaning::Typed, event_type, labels, like };
-            prop_assert_eq!(Annotation::parse(&annotation.describe().0), Some(annotation));
+            prop_assert_eq!(Annotation::parse(&annotation.describe()), Some(annotation));
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracekit_core::{Definitions, Findings, Metric, MetricId, MetricKind, RegionId, Result, ValueType};
 
-use super::annotation::{Annotation, Meaning};
+use super::annotation::{self, Annotation, Meaning};
 use super::extension::OwnParameter;
 use super::lookup::Lookup;
 use crate::read::{AnyMetric, Catalog};
@@ -188,8 +188,8 @@ fn read_member(
         (_, Ok(exponent)) => (exponent, unit.to_owned()),
         (_, Err(_)) => (0, format!("10^{} {unit}", member.exponent)),
     };
-    if let Some(Annotation { meaning, event_type, labels, like }) = Annotation::parse(catalog.text(member.description)?)
-    {
+    let description = annotation::join(catalog, member.description)?;
+    if let Some(Annotation { meaning, event_type, labels, like }) = Annotation::parse(&description) {
         // Short labels take far more memory than text.
         catalog.copy(labels.len() * 64)?;
         match meaning {

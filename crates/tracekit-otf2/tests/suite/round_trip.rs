@@ -170,17 +170,17 @@ fn a_name_that_libotf2_could_not_open_is_refused() {
 }
 
 #[test]
-fn labels_that_many_metrics_share_are_written_once() {
+fn labels_that_many_metrics_share_are_written_once_and_whole() {
     let mut script = Script::with_ranks(1);
-    let labels = Arc::new((0..2000).map(|value| (value, format!("function {value}"))).collect());
+    let labels = Arc::new((0..2000).map(|value| (value, format!("{value:é>300}"))).collect());
     let typed = Metric { labels, ..Metric::new("caller", MetricKind::Typed, ValueType::Unsigned) };
     for event_type in 1..=100 {
         script.definitions.add_metric(Metric { event_type: Some(event_type), ..typed.clone() });
     }
     let trip = trip(&script.timeline());
-    assert_eq!(trip.back.definitions().metrics, script.definitions.metrics);
-    // One list of the labels takes 38 kB.
-    assert!(trip.anchor.with_extension("def").metadata().unwrap().len() < 50_000);
+    assert!(trip.back.definitions().metrics == script.definitions.metrics);
+    // One list of the labels takes 1.2 MB, which is more than one string may hold.
+    assert!(trip.anchor.with_extension("def").metadata().unwrap().len() < 1_300_000);
 }
 
 #[test]

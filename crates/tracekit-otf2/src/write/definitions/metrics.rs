@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
-use tracekit_core::{Code, Definitions, Metric, MetricKind, Position, Result, ValueType, limits};
+use tracekit_core::{Definitions, Metric, MetricKind, Result, ValueType};
 
-use super::Writer;
-use crate::model::annotation::{Annotation, Meaning};
+use super::{EMPTY_STRING, Writer};
+use crate::model::annotation::{self, Annotation, Meaning};
 use crate::record::codes::{metric, value_type};
 use crate::record::definitions::{MetricClass, MetricMember};
 
@@ -43,18 +43,24 @@ impl Writer<'_> {
         Ok(())
     }
 
+    fn description(&mut self, annotation: &Annotation) -> Result<u32> {
+        let first = self.next_string;
+        for string in annotation::split(&annotation.describe()) {
+            self.new_string(string.into())?;
+        }
+        Ok(first)
+    }
+
     /// `like` is an earlier metric with the same labels.
     fn metric(&mut self, id: u32, model: &Metric, meaning: Meaning, like: Option<u32>) -> Result<()> {
         let labels = if like.is_some() { BTreeMap::new() } else { (*model.labels).clone() };
         let annotation = Annotation { meaning, event_type: model.event_type, labels, like };
         let is_plain = meaning == Meaning::Quantity && model.event_type.is_none() && model.labels.is_empty();
-        let (description, left_out) = if is_plain { Default::default() } else { annotation.describe() };
-        let why = format!("labels past {} MiB for one metric", limits::NAME_BYTES >> 20);
-        self.findings.note_many(Code::RecordDropped, &why, left_out as u64, Position::Trace);
+        let description = if is_plain { EMPTY_STRING } else { self.description(&annotation)? };
         let member = MetricMember {
             id,
             name: self.string(model.name.clone())?,
-            description: self.string(description)?,
+            description,
             metric_type: if model.name.starts_with("PAPI_") { metric::TYPE_PAPI } else { metric::TYPE_OTHER },
             metric_mode: match model.kind {
                 MetricKind::Total | MetricKind::Increment => metric::ACCUMULATED_START,
