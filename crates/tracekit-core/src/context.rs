@@ -25,7 +25,7 @@ impl Default for Context {
 }
 
 impl Context {
-    /// Leaves room under 512 MiB for definitions and the working buffers of eight threads.
+    /// Leaves room under 512 MiB for definitions, and for what the allocator keeps.
     pub const DEFAULT_MEMORY: usize = 256 << 20;
 
     pub fn new(memory: usize, scratch: PathBuf, salvage: bool, progress: Progress) -> Self {
@@ -50,7 +50,7 @@ impl Context {
 
     /// How large one thread's working buffer should be. Output must never depend on it.
     pub fn buffer_bytes(&self) -> usize {
-        (self.memory / 8 / rayon::current_num_threads()).clamp(256 << 10, 2 << 20)
+        (self.memory / 16 / rayon::current_num_threads()).clamp(128 << 10, 2 << 20)
     }
 
     /// When salvaging, turns damage into a finding so that the caller can skip past it. Otherwise returns it.
@@ -58,9 +58,20 @@ impl Context {
         if self.salvage && error.kind() == ErrorKind::Damaged { findings.note_damage(error) } else { Err(error) }
     }
 
+    /// Takes from what the threads' buffers leave of the budget, unless that is spent.
     pub(crate) fn reserve(&self, bytes: usize) -> bool {
-        let grown = |held: usize| held.checked_add(bytes).filter(|&total| total <= self.memory);
+        // A thread fills a few spools at once, and sorts and packs what it has for each.
+        const BUFFERS_A_THREAD: usize = 6;
+        let for_threads = rayon::current_num_threads() * BUFFERS_A_THREAD * self.buffer_bytes();
+        // A small trace needs no scratch file, however many threads there are.
+        let most = self.memory.saturating_sub(for_threads).max(self.memory / 8);
+        let grown = |held: usize| held.checked_add(bytes).filter(|&total| total <= most);
         self.reserved.fetch_update(Relaxed, Relaxed, grown).is_ok()
+    }
+
+    /// As [`Context::reserve`], for what must stay in memory even past the budget.
+    pub(crate) fn charge(&self, bytes: usize) {
+        self.reserved.fetch_add(bytes, Relaxed);
     }
 
     pub(crate) fn release(&self, bytes: usize) {

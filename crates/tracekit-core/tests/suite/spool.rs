@@ -125,3 +125,26 @@ fn a_failure_to_store_what_was_handed_over_reaches_the_writer() {
     });
     assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Io);
 }
+
+#[test]
+fn records_scattered_over_many_partitions_keep_their_order_whatever_the_threads() {
+    let writer = |seed: usize| (0..10_000).map(|index| (index * seed % 700, (index / 50) as u64, 1)).collect();
+    for threads in [1, 128] {
+        with_threads(threads, || assert_sorts(&Context::default(), 700, &[writer(31), writer(17)]));
+    }
+}
+
+#[test]
+fn the_threads_buffers_come_out_of_the_budget() {
+    let spills = |threads| {
+        let context = Context::new(16 << 20, "/no/such/folder".into(), false, Progress::default());
+        with_threads(threads, || {
+            let spool = Spool::new(&context, 1);
+            let mut writer = spool.writer(0);
+            // About 4 MB, once packed.
+            let record = [[0, raw::header(0, 1002, 0)].as_slice(), &[u64::MAX; 1000]].concat();
+            (0..450).try_for_each(|_| writer.push_slice(0, &record)).and_then(|()| writer.finish()).is_err()
+        })
+    };
+    assert_eq!([1, 32].map(spills), [false, true]);
+}

@@ -58,7 +58,7 @@ fn scan_blocks(trace: &Opened, detail: Detail, most_blocks: u64) -> Result<(Scan
     let mut tally = body.begin(&preamble, context)?;
     let spool = Spool::new(context, 2 * trace.locations.len());
     // More locations need larger blocks to fill their pages; few do better with blocks that stay in the cache.
-    let block_bytes = (trace.locations.len() * (16 << 10)).clamp(256 << 10, context.buffer_bytes());
+    let block_bytes = (trace.locations.len() * (16 << 10)).max(256 << 10).min(context.buffer_bytes());
     let mut seen = Seen::default();
     seen.calls.resize_with(trace.types.calls.len(), Default::default);
     let mut blocks = 0;

@@ -16,6 +16,8 @@ const MEMBER_BYTES: usize = 512 << 10;
 const LEVEL: u32 = 3;
 /// Compressed together for each thread, so that few threads idle while the last member is finished.
 const MEMBERS_A_THREAD: usize = 8;
+/// They wait in memory, so more threads than this do not compress faster.
+const MOST_MEMBERS: usize = 64;
 /// One thread writes the file, so making more texts at once would only take memory.
 const MOST_TEXTS: usize = 16;
 
@@ -56,7 +58,7 @@ impl Sink {
     fn append(&mut self, text: &[u8]) -> Result<()> {
         let Some(pending) = &mut self.pending else { return self.file.append(text) };
         pending.extend_from_slice(text);
-        let is_full = pending.len() >= MEMBER_BYTES * MEMBERS_A_THREAD * rayon::current_num_threads();
+        let is_full = pending.len() >= MEMBER_BYTES * MOST_MEMBERS.min(MEMBERS_A_THREAD * rayon::current_num_threads());
         if is_full { self.compress(false) } else { Ok(()) }
     }
 

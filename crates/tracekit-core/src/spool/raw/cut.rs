@@ -81,6 +81,7 @@ impl Buffers {
             }
         }
         let (address, next_page) = (shelf.store.append(self.packer.packed())?, label.page + cuts.len() as u32);
+        shelf.store.charge(cuts.len() * size_of::<Page>());
         lock(&shelf.pages).extend(cuts.into_iter().zip(label.page..).map(|(cut, number)| {
             let Cut { bucket, words, bytes, first, last } = cut;
             let (sequence, partition) = ((label.order, number), bucket as u32);

@@ -28,8 +28,9 @@ pub use write::Writer;
 
 use crate::{Context, Result, ordered};
 
-/// The most partitions that a writer buffers at once. More would make the pages tiny, so they take a second pass.
-const FAN_OUT: usize = 1024;
+/// A writer buffers only as many partitions at once as get this much of its buffer each. More would make the pages
+/// tiny and their index huge, so they take a second pass.
+const SMALLEST_PAGE_BYTES: usize = 2 << 10;
 /// The most pages that may overlap one key. More would make slabs huge, so they are merged in groups first.
 const FAN_IN: usize = 512;
 
@@ -105,7 +106,9 @@ pub struct Spool {
 
 impl Spool {
     pub fn new(context: &Context, partitions: usize) -> Self {
-        let shared_bits = partitions.div_ceil(FAN_OUT).next_power_of_two().trailing_zeros();
+        // Past the square of what a buffer serves, the two passes share the excess.
+        let buckets = (context.buffer_bytes() / SMALLEST_PAGE_BYTES).max(partitions.isqrt());
+        let shared_bits = partitions.div_ceil(buckets).next_power_of_two().trailing_zeros();
         Self::with_shared_bits(context, partitions, shared_bits)
     }
 
@@ -120,7 +123,14 @@ impl Spool {
     #[must_use]
     pub fn for_streams(self, streams: usize) -> Self {
         const CACHED_WORDS: usize = 16 << 10;
-        if streams > FAN_IN / 4 { self } else { Self { unaided_buffer_words: CACHED_WORDS, ..self } }
+        /// Each flush looks at every bucket.
+        const CHEAP_BUCKETS: usize = 1024;
+        if streams > FAN_IN / 4 {
+            return self;
+        }
+        // Few streams fill few partitions at a time, so their pages are large without a second pass.
+        let shared_bits = if self.shelf.partitions <= CHEAP_BUCKETS { 0 } else { self.shared_bits };
+        Self { unaided_buffer_words: CACHED_WORDS, shared_bits, ..self }
     }
 
     fn buckets(&self) -> usize {

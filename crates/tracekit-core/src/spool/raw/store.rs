@@ -32,6 +32,8 @@ const SEGMENT_BYTES: usize = 16 << 20;
 /// it is used, and a virtual machine often has to fetch it from its host first.
 const SMALL_STORE_BYTES: usize = 32 << 20;
 const SMALL_SEGMENT_BYTES: usize = 2 << 20;
+/// A large segment holds up to this much more than is in use, and each thread may be filling one.
+const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 pub(super) struct Store {
     memory: Memory,
@@ -85,6 +87,12 @@ impl Store {
         self.file_bytes.load(Relaxed)
     }
 
+    /// Counts memory against the budget until the store is dropped.
+    pub(super) fn charge(&self, bytes: usize) {
+        self.context().charge(bytes);
+        self.memory.bytes.fetch_add(bytes, Relaxed);
+    }
+
     pub(super) fn append(&self, bytes: &[u8]) -> Result<Address> {
         if let Some(mut segment) = self.segment_with_room(bytes.len()) {
             let address = Address(Address::IN_MEMORY | segment.number << 32 | segment.used_bytes as u64);
@@ -105,6 +113,7 @@ impl Store {
         self.context().reserve(bytes).then_some(())?;
         self.memory.bytes.fetch_add(bytes, Relaxed);
         let mut segments = lock(&self.segments);
+        let replaces_one = !segments.open.is_empty();
         while let Some(segment) = segments.open.pop() {
             if segment.map.len() - segment.used_bytes >= bytes {
                 return Some(segment);
@@ -113,6 +122,9 @@ impl Store {
         }
         let is_small = self.memory.bytes.load(Relaxed) < SMALL_STORE_BYTES;
         let map = MmapMut::map_anon(bytes.max(if is_small { SMALL_SEGMENT_BYTES } else { SEGMENT_BYTES })).ok()?;
+        if !is_small && !replaces_one {
+            self.charge(HUGE_PAGE_BYTES);
+        }
         #[cfg(target_os = "linux")]
         if !is_small {
             // Only a hint.
