@@ -72,6 +72,8 @@ pub struct ThreadEfficiency {
     pub balance: f64,
     /// Low when forking, joining and handing out work take the time.
     pub scheduling: f64,
+    /// Low when their work is unequal between the barriers of a region, although it evens out over the whole.
+    pub barriers: f64,
     /// Low when threads queue for locks, critical sections and conditions.
     pub synchronisation: f64,
 }
@@ -130,12 +132,14 @@ impl ThreadEfficiency {
         let with_serial = active + (losses.serial_ns + losses.serial_mpi_ns) as f64;
         let with_imbalance = with_serial + losses.imbalance_ns as f64;
         let with_scheduling = with_imbalance + total(&|thread| thread.time_in(Activity::ThreadManagement));
-        let with_queueing = with_scheduling + total(&|thread| thread.queueing_ns);
+        let with_barriers = with_scheduling + (losses.imbalance_between_barriers_ns - losses.imbalance_ns) as f64;
+        let with_queueing = with_barriers + total(&|thread| thread.queueing_ns);
         Self {
             serial: ratio(active, with_serial),
             balance: ratio(with_serial, with_imbalance),
             scheduling: ratio(with_imbalance, with_scheduling),
-            synchronisation: ratio(with_scheduling, with_queueing),
+            barriers: ratio(with_scheduling, with_barriers),
+            synchronisation: ratio(with_barriers, with_queueing),
         }
     }
 }

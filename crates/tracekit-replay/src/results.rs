@@ -14,7 +14,7 @@ use crate::{Efficiency, Limit, MpiEfficiency, RegionEfficiency};
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Replay {
-    /// When the run begins, from the trace's zero: at the start of a window, or else at the first event.
+    /// When the run begins, from the trace's zero: at the start of a window, or else when anything first happens.
     pub start_ns: u64,
     /// How long the traced run took. Like the next two, it leaves out the time in which no rank was traced.
     pub measured_ns: u64,
@@ -151,6 +151,8 @@ impl Measured<'_> {
                 ranks: MpiEfficiency::of_ranks(definitions, run, ideal_ns),
                 devices: self.devices,
                 startup_share: if definitions.excludes_startup { 0.0 } else { startup_share },
+                late_start_share: run.late_start_share(definitions),
+                lacks_dependencies: self.lacks_dependencies(&findings),
                 findings: &findings,
             };
             (efficiency, self.predicted(&simulated, simulated_ns)?, evidence.verdict())
@@ -206,11 +208,21 @@ impl Measured<'_> {
         (by_rank.fold(0.0, |sum, ns| sum + ns) / total_ns.max(1.0)).min(1.0)
     }
 
+    /// Any window cuts a few messages, which changes little.
+    fn lacks_dependencies(&self, findings: &Findings) -> bool {
+        let cut = findings.count(Code::MessageCut);
+        let others = findings.count(Code::ApproximateReplay) - cut + self.ideal.findings.count(Code::ApproximateReplay);
+        others > 0 || cut > self.compiled.run.messages / 10
+    }
+
     fn findings(&self, ideal_ns: u64) -> Findings {
         let mut findings = self.timeline.findings();
         findings.merge(self.compiled.findings.clone());
         let detail = "messages that cross the edge of the selection are not waited for";
         findings.note_many(Code::ApproximateReplay, detail, findings.count(Code::MessageCut), Position::Trace);
+        if findings.count(Code::AbsentRanks) > 0 && self.compiled.run.communicates {
+            findings.note(Code::ApproximateReplay, "nothing waits for the absent ranks", Position::Trace);
+        }
         if ideal_ns > self.compiled.run.measured_ns() {
             let detail = "the ideal replay is longer than the measured run, so transfer efficiency is taken as 100%";
             findings.note(Code::Assumption, detail, Position::Trace);
@@ -223,7 +235,7 @@ fn explain_quotients(efficiency: &Efficiency, findings: &mut Findings) {
     // Anything less is shown as 100.0%.
     const ABOVE_ONE: f64 = 1.0005;
     if efficiency.openmp.is_some_and(|openmp| openmp.load_balance.max(openmp.communication) > ABOVE_ONE) {
-        let detail = "a quotient of the openmp branch exceeds 1, because useful time is spread more evenly over the \
+        let detail = "a quotient in JSON's openmp exceeds 1, because useful time is spread more evenly over the \
                       threads than the time outside MPI is over the ranks";
         findings.note(Code::Assumption, detail, Position::Trace);
     }

@@ -4,7 +4,7 @@ use tracekit_core::relations::Relations;
 use tracekit_core::walker::Visitor;
 use tracekit_core::{Findings, Result, Task, Timeline};
 
-use crate::compile::{Compiled, Compiler, Settings, Survey};
+use crate::compile::{Compiler, Settings, Survey};
 use crate::measure::by_region;
 use crate::network::Machine;
 use crate::results::{Measured, Simulated, device_times};
@@ -39,26 +39,18 @@ impl<'a> SharedReplay<'a> {
 
     /// Takes what the visitors finished with, in order, and all relations of the same timeline.
     pub fn conclude(self, surveys: Vec<Survey>, relations: &Relations) -> Result<(Replay, Schedule)> {
-        let compiled = self.compiler.finish(surveys, relations.clone())?;
-        replay_ideal(self.timeline, &compiled, self.by_region)
+        let timeline = self.timeline;
+        let compiled = &self.compiler.finish(surveys, relations.clone())?;
+        let network = Network::ideal();
+        let (ideal, schedule) =
+            Schedule::simulate(timeline, compiled, &Machine::new(&network, timeline.definitions())?)?;
+
+        let run = &compiled.run;
+        let devices = device_times(timeline, run)?;
+        let regions = self.by_region.then(|| by_region(timeline, run)).transpose()?;
+        let measured = Measured { timeline, compiled, devices: &devices, regions: regions.as_deref(), ideal: &ideal };
+        let simulated =
+            Simulated { run, outcome: &ideal, ideal: &ideal, burst_scale: 1.0, findings: Findings::default() };
+        Ok((measured.summarise(simulated)?, schedule))
     }
-
-    /// To be deleted: use [`SharedReplay::visitor`].
-    pub fn observer(&self, _: &Task) -> impl tracekit_core::observer::Observer<Output = ()> + use<> {}
-
-    /// To be deleted: use [`SharedReplay::conclude`].
-    pub fn finish<E>(self, _: Vec<()>, _: E) -> Result<(Replay, Schedule)> {
-        replay_ideal(self.timeline, &crate::compile::compile(self.timeline, SETTINGS)?, self.by_region)
-    }
-}
-
-fn replay_ideal(timeline: &Timeline, compiled: &Compiled, wants_regions: bool) -> Result<(Replay, Schedule)> {
-    let network = Network::ideal();
-    let (ideal, schedule) = Schedule::simulate(timeline, compiled, &Machine::new(&network, timeline.definitions())?)?;
-    let run = &compiled.run;
-    let devices = device_times(timeline, run)?;
-    let regions = wants_regions.then(|| by_region(timeline, run)).transpose()?;
-    let measured = Measured { timeline, compiled, devices: &devices, regions: regions.as_deref(), ideal: &ideal };
-    let simulated = Simulated { run, outcome: &ideal, ideal: &ideal, burst_scale: 1.0, findings: Findings::default() };
-    Ok((measured.summarise(simulated)?, schedule))
 }

@@ -87,6 +87,7 @@ impl Branches {
             add(1, "threads", efficiency.openmp.map(|quotients| quotients.parallel));
             add(2, "serial part", threads.map(|threads| threads.serial));
             add(2, "balance", threads.map(|threads| threads.balance));
+            add(2, "balance between barriers", threads.map(|threads| threads.barriers));
             add(2, "scheduling", threads.map(|threads| threads.scheduling));
             add(2, "synchronisation", threads.map(|threads| threads.synchronisation));
         }

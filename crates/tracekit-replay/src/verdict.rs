@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tracekit_core::devices::DeviceTime;
-use tracekit_core::{Activity, Code, Findings};
+use tracekit_core::{Activity, Code, Findings, Severity};
 
 use crate::efficiency::ratio;
 use crate::measure::{Run, ThreadTimes};
@@ -10,6 +10,12 @@ use crate::{DeviceEfficiency, Efficiency, MpiEfficiency};
 
 /// Above this efficiency, no cause is worth singling out.
 pub(crate) const GOOD: f64 = 0.95;
+
+/// Nor is one whose own factor is above this.
+const SLIGHT: f64 = 0.97;
+
+/// A smaller share of the run leaves a verdict as it is.
+const NOTABLE: f64 = 0.1;
 
 /// What limits a run most.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
@@ -82,6 +88,9 @@ pub(crate) struct Evidence<'a> {
     pub devices: &'a [DeviceTime],
     /// 0 once the start-up is excluded.
     pub startup_share: f64,
+    /// The share of the run that passes before the average rank begins.
+    pub late_start_share: f64,
+    pub lacks_dependencies: bool,
     pub findings: &'a Findings,
 }
 
@@ -92,6 +101,9 @@ impl Evidence<'_> {
         }
         if self.has(Code::UnknownVocabulary) {
             return unknown("it has no states, and none of its events are known as calls");
+        }
+        if self.run.lacks_calls {
+            return unknown("some ranks record messages but no calls, so their waiting looks like computation");
         }
         let (limit, mut sentence) = match self.efficiency.device {
             Some(device) => self.judge_devices(device),
@@ -112,12 +124,18 @@ impl Evidence<'_> {
     }
 
     fn doubt(&self, rests_on_replay: bool) -> Option<&'static str> {
-        if self.has(Code::AbsentRanks) {
+        if Code::ALL.iter().any(|&code| code.severity() == Severity::Error && self.has(code)) {
+            Some("That holds only for what is readable of a damaged trace.")
+        } else if self.has(Code::AbsentRanks) {
             Some("That holds only for the ranks in the trace, which may have waited for the others.")
         } else if self.has(Code::BurstMode) {
             Some("That rests on bursts alone, as no MPI calls were recorded.")
-        } else if rests_on_replay && self.has(Code::ApproximateReplay) {
+        } else if rests_on_replay && self.lacks_dependencies {
             Some("The replay lacks some dependencies, so it may take waiting for transfer.")
+        } else if rests_on_replay && self.has(Code::ReceiveBeforeSend) {
+            Some("The ranks' clocks disagree, so it may take their offsets for waiting.")
+        } else if self.late_start_share > NOTABLE && self.startup_share == 0.0 {
+            Some("The ranks' records begin at different times, and what precedes them counts as lost.")
         } else if self.has(Code::UntracedTime) {
             Some("That holds only for the time that was traced.")
         } else if self.has(Code::UncountedLocation) {
@@ -133,12 +151,8 @@ impl Evidence<'_> {
         let unknown_share = self.run.unknown_share();
         let flushing = self.run.greatest_share(Activity::Flushing);
         let io = self.run.greatest_share(Activity::Io);
-        if explains(self.startup_share) {
-            let share = percent(self.startup_share);
-            let sentence = format!(
-                "Start-up limits this run most: MPI_Init and MPI_Finalize take {share}, so exclude them to judge the rest."
-            );
-            Some((Limit::StartUp, sentence))
+        if self.startup_share > 0.0 && explains(self.startup_share + self.late_start_share) {
+            Some(self.startup())
         } else if explains(unknown_share) {
             Some(unknown(&format!("some thread is untraced or has no state for {} of it", percent(unknown_share))))
         } else if explains(flushing) {
@@ -150,11 +164,28 @@ impl Evidence<'_> {
         }
     }
 
+    fn startup(&self) -> Verdict {
+        let in_calls = percent(self.startup_share);
+        let launch = match self.late_start_share {
+            share if share > NOTABLE => format!(" and launching the ranks {}", percent(share)),
+            _ => String::new(),
+        };
+        let sentence = format!(
+            "Start-up limits this run most: MPI_Init and MPI_Finalize take {in_calls}{launch}, so exclude them to judge \
+             the rest."
+        );
+        (Limit::StartUp, sentence)
+    }
+
     fn transfer(&self) -> Verdict {
         let library = if self.run.has_mpi { "the MPI library" } else { "its collectives" };
         let saved = percent(1.0 - self.efficiency.transfer.min(self.ranks.transfer));
-        let sentence =
+        let mut sentence =
             format!("The network and {library} limit this run most: ideal ones would save {saved} of its time.");
+        let unmodelled_ns = self.run.counted().map(|thread| thread.unmodelled_ns).max().unwrap_or(0);
+        if unmodelled_ns as f64 > (1.0 - self.ranks.transfer) * self.run.measured_ns() as f64 / 2.0 {
+            sentence += " Most of that is in calls such as MPI_Comm_split, and may be waiting for other ranks.";
+        }
         (Limit::Transfer, sentence)
     }
 
@@ -168,28 +199,38 @@ impl Evidence<'_> {
         if let Some(verdict) = self.outside_cause(lost) {
             return verdict;
         }
-        let exposed = |time: &DeviceTime| time.collective_ns.saturating_sub(time.overlap_ns) as f64;
-        let exposed_ns = self.devices.iter().map(exposed).sum::<f64>() / self.devices.len() as f64;
-        let in_collectives = ratio(exposed_ns, self.run.measured_ns() as f64);
-        let worst = device.load_balance.min(device.communication).min(device.orchestration);
-        let reason = if self.run.communicates && 1.0 - self.efficiency.transfer > lost / 2.0 {
+        if self.run.communicates && 1.0 - self.efficiency.transfer > lost / 2.0 {
             return self.transfer();
-        } else if worst == device.load_balance {
-            format!("the average one works {} as long as the busiest", percent(worst))
-        } else if in_collectives > lost / 2.0 {
-            let share = percent(in_collectives);
+        }
+        let mean_share = |time_ns: fn(&DeviceTime) -> u64| {
+            let total_ns: f64 = self.devices.iter().map(|device| time_ns(device) as f64).sum();
+            ratio(total_ns / self.devices.len() as f64, self.run.measured_ns() as f64).min(1.0)
+        };
+        let in_collectives = mean_share(|time| time.collective_ns - time.overlap_ns);
+        let in_copies = mean_share(|time| time.busy_ns - time.kernel_ns);
+        let idle = 1.0 - mean_share(|time| time.busy_ns);
+        let is_uneven = device.load_balance <= device.communication.min(device.orchestration);
+        if !is_uneven && in_collectives > lost / 2.0 {
             let sentence = format!(
-                "Serialisation limits this run most: the GPUs spend {share} of the time in collectives alone, and \
-                 would wait there for each other even on an ideal network."
+                "Serialisation limits this run most: the GPUs spend {} of the time in collectives alone, and an ideal \
+                 network would save little of it.",
+                percent(in_collectives)
             );
             return (Limit::Serialisation, sentence);
-        } else if worst == device.communication {
-            format!("copies and collectives take {} of their busy time", percent(1.0 - worst))
-        } else {
-            format!("even the busiest is idle for {} of it", percent(1.0 - worst))
-        };
-        let sentence =
-            format!("The use of the GPUs limits this run most: they compute {computing} of the time, and {reason}.");
+        }
+
+        let mut clauses = vec![format!("they compute {computing} of the time")];
+        for (doing, share) in [("only copy for", in_copies), ("are only in collectives for", in_collectives)] {
+            clauses.extend((share > lost * NOTABLE).then(|| format!("{doing} {}", percent(share))));
+        }
+        let mut sentence = format!(
+            "The use of the GPUs limits this run most: {}, and are idle for {}.",
+            clauses.join(", "),
+            percent(idle)
+        );
+        if device.load_balance < 1.0 - NOTABLE || is_uneven {
+            sentence += &format!(" The average one computes {} as long as the busiest.", percent(device.load_balance));
+        }
         (Limit::Device, sentence)
     }
 
@@ -210,7 +251,12 @@ impl Evidence<'_> {
         let serialisation = if self.run.communicates { serialisation } else { serialisation * transfer };
         let worst = load_balance.min(serialisation).min(transfer).min(threads);
         let lost = percent(1.0 - worst);
-        if worst == threads {
+        if worst >= SLIGHT {
+            let useful = percent(parallel);
+            let sentence =
+                format!("Little limits this run: {useful} of its time is useful, and no cause costs over {lost}.");
+            (Limit::None, sentence)
+        } else if worst == threads {
             self.judge_teams(threads)
         } else if worst == load_balance {
             let kept = percent(worst);
@@ -259,7 +305,8 @@ impl Evidence<'_> {
         let serial = share(self.run.team_losses.serial_ns as f64);
         let queueing = share(total(|thread| thread.queueing_ns));
         // A thread that queues also computes less than the others, which is not imbalance.
-        let imbalance = share(self.run.team_losses.imbalance_ns as f64).min(1.0 - used - serial - queueing);
+        let imbalance =
+            share(self.run.team_losses.imbalance_between_barriers_ns as f64).min(1.0 - used - serial - queueing);
         let waiting = share(total(|thread| {
             thread.time_in(Activity::ThreadSynchronisation) + thread.time_in(Activity::ThreadManagement)
         }));

@@ -64,17 +64,19 @@ struct Call {
     begin: u64,
     end: u64,
     computing_ns: u64,
+    /// Whether it is made outside any team, so that the teams which it forks are inside it.
+    is_serial: bool,
 }
 
 impl Record for Call {
     fn pack(&self, words: &mut Vec<u64>) {
-        let Self { nth, location, begin, end, computing_ns } = *self;
-        Fields { key: nth, kind: 0, small: location.0, words: [begin, end, computing_ns] }.write(words);
+        let Self { nth, location, begin, end, computing_ns, is_serial } = *self;
+        Fields { key: nth, kind: is_serial.into(), small: location.0, words: [begin, end, computing_ns] }.write(words);
     }
 
     fn unpack(record: &[u64]) -> Self {
-        let Fields { key, small, words: [begin, end, computing_ns], .. } = Fields::read(record);
-        Self { nth: key, location: LocationId(small), begin, end, computing_ns }
+        let Fields { key, kind, small, words: [begin, end, computing_ns] } = Fields::read(record);
+        Self { nth: key, location: LocationId(small), begin, end, computing_ns, is_serial: kind != 0 }
     }
 }
 
@@ -87,17 +89,19 @@ struct Span {
     factor: f64,
     /// For a call that has no computation to multiply.
     extra_ns: u64,
+    is_serial: bool,
 }
 
 impl Record for Span {
     fn pack(&self, words: &mut Vec<u64>) {
-        let Self { change, begin, end, factor, extra_ns } = *self;
-        Fields { key: begin, kind: 0, small: change, words: [end, factor.to_bits(), extra_ns] }.write(words);
+        let Self { change, begin, end, factor, extra_ns, is_serial } = *self;
+        Fields { key: begin, kind: is_serial.into(), small: change, words: [end, factor.to_bits(), extra_ns] }
+            .write(words);
     }
 
     fn unpack(record: &[u64]) -> Self {
-        let Fields { key, small, words: [end, factor, extra_ns], .. } = Fields::read(record);
-        Self { change: small, begin: key, end, factor: f64::from_bits(factor), extra_ns }
+        let Fields { key, kind, small, words: [end, factor, extra_ns] } = Fields::read(record);
+        Self { change: small, begin: key, end, factor: f64::from_bits(factor), extra_ns, is_serial: kind != 0 }
     }
 }
 
@@ -149,13 +153,13 @@ fn write_spans(change: u32, effect: Effect, mut calls: Reader<Call>, spans: &mut
         }
         let mean_ns = nth_calls.iter().map(|call| call.computing_ns as f64).sum::<f64>() / nth_calls.len() as f64;
         computes |= mean_ns > 0.0;
-        for Call { location, begin, end, computing_ns, .. } in nth_calls.drain(..) {
+        for Call { location, begin, end, computing_ns, is_serial, .. } in nth_calls.drain(..) {
             let (factor, extra_ns) = match effect {
                 Effect::SpeedUp(speed_up) => (speed_up.recip(), 0),
                 Effect::Balance if computing_ns == 0 => (1.0, mean_ns.round() as u64),
                 Effect::Balance => (mean_ns / computing_ns as f64, 0),
             };
-            spans.push(location.index(), &Span { change, begin, end, factor, extra_ns })?;
+            spans.push(location.index(), &Span { change, begin, end, factor, extra_ns, is_serial })?;
         }
     }
     Ok(computes)
@@ -196,7 +200,10 @@ impl Observer for Finder<'_> {
     fn begin_location(&mut self, location: LocationId) {
         self.stack = CallStack::new(self.definitions, location);
         self.activity = Activity::Idle;
-        self.calls = vec![(0, Call { nth: 0, location, begin: 0, end: 0, computing_ns: 0 }); self.regions.len()];
+        self.calls = vec![
+            (0, Call { nth: 0, location, begin: 0, end: 0, computing_ns: 0, is_serial: true });
+            self.regions.len()
+        ];
         self.computing_ns = 0;
     }
 
@@ -212,7 +219,8 @@ impl Observer for Finder<'_> {
                 if event.kind == EventKind::Enter(region) {
                     *depth += 1;
                     if *depth == 1 {
-                        *call = Call { begin: event.time, computing_ns: self.computing_ns, ..*call };
+                        let is_serial = !self.stack.frames().iter().any(|frame| is_teamwork(frame.role));
+                        *call = Call { begin: event.time, computing_ns: self.computing_ns, is_serial, ..*call };
                     }
                 } else if event.kind == EventKind::Leave(region) {
                     *depth -= 1;
@@ -254,15 +262,19 @@ impl OpenSpans {
     }
 }
 
+fn is_teamwork(role: RegionRole) -> bool {
+    matches!(role, RegionRole::Parallel | RegionRole::Task)
+}
+
 /// Whether a worker does work that its master's team was given.
 pub(crate) fn is_in_team(stack: &CallStack<'_>) -> bool {
-    stack.frames().first().is_some_and(|frame| matches!(frame.role, RegionRole::Parallel | RegionRole::Task))
+    stack.frames().first().is_some_and(|frame| is_teamwork(frame.role))
 }
 
 /// Follows how long computation takes on one location.
 pub(crate) struct Pacer {
     own: OpenSpans,
-    /// A team's workers are inside whatever their master is in.
+    /// A team's workers are inside whatever their master was in when it forked.
     of_master: Option<OpenSpans>,
     factor: f64,
     since: u64,
@@ -276,7 +288,8 @@ impl Pacer {
         let mut factor: f64 = self.own.open.iter().map(|span| span.factor).product();
         if let Some(of_master) = self.of_master.as_mut().filter(|_| is_in_team(stack)) {
             of_master.advance(time)?;
-            let is_inherited = |span: &&Span| self.own.open.iter().all(|own| own.change != span.change);
+            let is_inherited =
+                |span: &&Span| span.is_serial && self.own.open.iter().all(|own| own.change != span.change);
             factor *= of_master.open.iter().filter(is_inherited).map(|span| span.factor).product::<f64>();
         }
         if stack.activity() != Activity::Computing {

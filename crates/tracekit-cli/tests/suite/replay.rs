@@ -103,6 +103,49 @@ fn several_traces_are_compared_with_the_smallest() {
 }
 
 #[test]
+fn a_change_is_shown_against_the_same_machine_without_it() {
+    let result = json("../otf2/made-ring --balance compute --latency 100ns");
+    assert_eq!(result["unchanged_ns"], json("../otf2/made-ring --latency 100ns")["simulated_ns"]);
+    let (_, out, _) = run("../otf2/made-ring --balance compute");
+    assert!(out.contains("with the changes  115.0 us") && out.contains("efficiency of the predicted run"), "{out}");
+    assert!(out.ends_with("would make the run 11.5% shorter.\n"), "{out}");
+}
+
+#[test]
+fn a_focus_that_cuts_a_barrier_is_not_called_approximate() {
+    let findings = json("../otf2/scorep-delay-chain --iterations all")["findings"].to_string();
+    assert!(!findings.contains("no recorded communicator"), "{findings}");
+}
+
+#[test]
+fn csv_has_a_row_for_each_run_region_or_network() {
+    for (arguments, heading, rows) in [
+        ("extrae-halo extrae-hybrid", "trace,processes,threads,", 2),
+        ("../otf2/made-ring --by-region", "name,time_ns,", 2),
+        ("extrae-halo --latency 1us,2us,3us", "latency_ns,", 3),
+    ] {
+        let (_, out, _) = run(&format!("{arguments} --csv"));
+        assert!(out.starts_with(heading) && out.lines().count() == 1 + rows, "{out}");
+    }
+}
+
+#[test]
+fn each_trace_of_a_study_is_narrowed_by_itself() {
+    for focus in ["--exclude-startup", "--iterations 2-5", "--within iteration"] {
+        let study = json(&format!("extrae-phases ../otf2/scorep-phases {focus}"));
+        for run in study["runs"].as_array().unwrap() {
+            let alone = json(&format!("{} {focus}", run["trace"].as_str().unwrap()));
+            assert_eq!(run["measured_ns"], alone["measured_ns"], "{focus}");
+        }
+    }
+}
+
+#[test]
+fn a_window_past_the_end_prints_no_efficiency() {
+    assert_eq!(run("extrae-halo --start 10s").1, "The trace records no time to judge.\n");
+}
+
+#[test]
 fn the_predicted_trace_is_written_and_never_replaces_the_measured_one() {
     let folder = folder_with_halo();
     let run = |arguments| run_in(folder.path(), arguments);
@@ -163,6 +206,11 @@ fn flags_that_make_no_sense_exit_with_2() {
         "--latency 1us,2us -o x.prv",
         "--latency 1us,2us extrae-split",
         "-o x.txt",
+        "--speed-up solve",
+        "--speed-up solve=0",
+        "--placement recorded --ranks-per-node 2",
+        "--by-region extrae-split",
+        "--csv --json",
     ] {
         assert_eq!(run(&format!("extrae-halo {flags}")).0, 2, "{flags}");
     }

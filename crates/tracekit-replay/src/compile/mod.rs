@@ -145,6 +145,8 @@ struct Calls {
     on_workers: bool,
     /// Whether some collective call has no record of its communicator.
     lacks_collectives: bool,
+    /// Whether some location communicates, and records neither calls nor states.
+    lacks_calls: bool,
     /// How many masters call `MPI_Init`.
     initialising: u32,
 }
@@ -156,6 +158,7 @@ impl Calls {
         self.sending |= other.sending;
         self.on_workers |= other.on_workers;
         self.lacks_collectives |= other.lacks_collectives;
+        self.lacks_calls |= other.lacks_calls;
         self.initialising += other.initialising;
     }
 }
@@ -179,5 +182,7 @@ fn report_messages(census: &Census, calls: &Calls, run: &mut Run, findings: &mut
     }
     run.has_mpi = calls.mpi || total > 0;
     run.communicates = run.has_mpi || calls.library;
+    run.messages = replayed;
+    run.lacks_calls = calls.lacks_calls;
     run.lacks_most_messages = has_no_messages || unmatched > replayed;
 }

@@ -101,12 +101,15 @@ impl Visitor for Reading<'_> {
         times.end_ns = translated.end_ns;
         times.in_calls_ns = translated.in_calls_ns;
         times.startup_ns = translated.startup_ns;
+        times.unmodelled_ns = translated.unmodelled_ns;
         times.calls_library = translated.calls.library;
         if let Some(Extras { watch, pacer }) = extras.map(|extras| *extras) {
             watch.map_or(Ok(()), |watch| watch.finish(&mut self.moments))?;
             times.added_ns = pacer.map_or(0.0, |pacer| pacer.added_ns());
         }
-        let is_master = self.compiler.timeline.definitions().locations[walker.location().index()].is_master();
+        let definitions = self.compiler.timeline.definitions();
+        translated.calls.lacks_calls = translated.calls.mpi && !times.has_calls && !definitions.has_states();
+        let is_master = definitions.locations[walker.location().index()].is_master();
         translated.calls.on_workers = !is_master && (translated.calls.mpi || translated.calls.library);
         self.survey.threads.push(times);
         self.survey.calls.merge(translated.calls);

@@ -37,7 +37,9 @@ impl Timing {
     }
 
     pub fn take(&mut self, burst: u64, op: Op, emit: &mut Emit<'_>) -> Result<()> {
-        if !self.is_in_call {
+        if self.is_in_call {
+            self.burst = self.burst.saturating_add(burst);
+        } else {
             let time = self.now + burst;
             while let Some(cue) = self.next_cue_before(time + 1)? {
                 self.compute_until(cue.time);

@@ -3,7 +3,7 @@
 use tracekit_core::walker::{Frame, Started, Step, Walker};
 use tracekit_core::{
     Code, Collective, Definitions, EventKind, Findings, LocationId, MpiCall, Position, RegionId, RegionRole, Result,
-    Transfer,
+    Transfer, state,
 };
 
 use super::Calls;
@@ -33,6 +33,8 @@ pub(super) struct Translated {
     /// In replayed calls, and in MPI's file calls.
     pub in_calls_ns: u64,
     pub startup_ns: u64,
+    /// In calls such as `MPI_Comm_split`, which may wait and are replayed as nothing.
+    pub unmodelled_ns: u64,
     pub calls: Calls,
     pub findings: Findings,
 }
@@ -48,6 +50,8 @@ pub(super) struct Translator<'a> {
     covered_until: u64,
     /// Computation that no operation carries yet.
     burst: u64,
+    /// Set while a Running state goes on that began inside the open call, whose exit the tracer has then missed.
+    running_since: Option<u64>,
     /// Whether the open collective call has said which collective it is.
     has_joined: bool,
     /// The sends and the receives of a call that must post first.
@@ -65,6 +69,7 @@ impl<'a> Translator<'a> {
             depth: 0,
             covered_until: definitions.start_ns,
             burst: 0,
+            running_since: None,
             has_joined: false,
             held_sends: Vec::new(),
             held_receives: Vec::new(),
@@ -92,6 +97,11 @@ impl<'a> Translator<'a> {
                 0 => self.outside_calls(step, tape),
                 _ => self.communicate(step, walker.stack().mpi_call(), tape),
             },
+            EventKind::State(state) if self.depth > 0 => {
+                self.compute_in_call(step.time);
+                self.running_since = (state == Some(state::RUNNING)).then_some(step.time);
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
@@ -128,6 +138,15 @@ impl<'a> Translator<'a> {
     }
 
     #[inline(always)]
+    fn compute_in_call(&mut self, time: u64) {
+        if let Some(since) = &mut self.running_since {
+            let length = time - std::mem::replace(since, time);
+            self.burst += length;
+            self.covered_until += length;
+        }
+    }
+
+    #[inline(always)]
     fn emit(&mut self, op: Op, tape: &mut TapeWriter<'_>) -> Result<()> {
         tape.push(std::mem::take(&mut self.burst), op)
     }
@@ -141,6 +160,7 @@ impl<'a> Translator<'a> {
     fn enter(&mut self, region: Option<RegionId>, time: u64, tape: &mut TapeWriter<'_>) -> Result<()> {
         self.depth += 1;
         if self.depth > 1 {
+            self.compute_in_call(time);
             return Ok(());
         }
         self.compute_until(time);
@@ -153,7 +173,7 @@ impl<'a> Translator<'a> {
         let left = walker.stack().left();
         let RegionRole::Mpi(call) = left.role else {
             self.result.calls.library = true;
-            self.check_joined(step.time);
+            self.check_joined(left.begin, step.time);
             return self.returned(step.time, tape);
         };
         self.result.calls.mpi = true;
@@ -161,10 +181,11 @@ impl<'a> Translator<'a> {
             MpiCall::Send | MpiCall::Isend => self.result.calls.sending = true,
             MpiCall::Sendrecv | MpiCall::Start => self.release_held(tape)?,
             MpiCall::Init | MpiCall::Finalize if self.depth == 1 => self.leave_startup(call, left, step.time, tape)?,
-            MpiCall::Collective(_) | MpiCall::NonBlockingCollective(_) => self.check_joined(step.time),
+            MpiCall::Collective(_) | MpiCall::NonBlockingCollective(_) => self.check_joined(left.begin, step.time),
             MpiCall::OneSided(call) if call.is_collective() => {
                 self.emit(Op::Join { series: Series::Window, ordinal: step.ordinal }, tape)?;
             }
+            MpiCall::Other if self.depth == 1 => self.result.unmodelled_ns += step.time - left.begin,
             MpiCall::File => {
                 if walker.stack().communicating_depth() == 0 {
                     self.result.in_calls_ns += step.time - left.begin;
@@ -182,18 +203,30 @@ impl<'a> Translator<'a> {
         if self.depth > 0 {
             return Ok(());
         }
+        self.compute_in_call(time);
+        self.running_since = None;
         self.result.in_calls_ns += time.saturating_sub(self.covered_until);
         self.covered_until = self.covered_until.max(time);
         if self.is_timed { self.anchor(Edge::CallEnd, self.covered_until, tape) } else { Ok(()) }
     }
 
     #[inline]
-    fn check_joined(&mut self, time: u64) {
+    fn check_joined(&mut self, begin: u64, end: u64) {
         if !self.has_joined {
-            let detail = "collective calls with no recorded communicator wait for nobody";
-            self.result.findings.note(Code::ApproximateReplay, detail, Position::Event(self.location, time));
-            self.result.calls.lacks_collectives = true;
+            self.report_unjoined(begin, end);
         }
+    }
+
+    #[cold]
+    fn report_unjoined(&mut self, begin: u64, end: u64) {
+        self.result.calls.lacks_collectives = true;
+        // A selection reports what it cuts at its edges by itself.
+        let window = self.definitions;
+        if window.start_ns > 0 && begin == window.start_ns || window.end_ns == Some(end) {
+            return;
+        }
+        let detail = "collective calls with no recorded communicator wait for nobody";
+        self.result.findings.note(Code::ApproximateReplay, detail, Position::Event(self.location, end));
     }
 
     fn release_held(&mut self, tape: &mut TapeWriter<'_>) -> Result<()> {

@@ -126,7 +126,7 @@ impl Needs<'_> {
             self.push(first, ready, need(other, Cause::Finish))?;
             self.push(other, ready, need(first, Cause::Start))?;
         }
-        Ok(())
+        self.push(first, calls.iter().map(|call| call.end).min().unwrap_or(ready), What::BarrierOpens)
     }
 
     fn add_team(&mut self, team: &Team) -> Result<()> {

@@ -33,6 +33,8 @@ pub(super) enum What {
     IsNeeded,
     /// It seemed to compute, but has recorded nothing since that time.
     BreaksSilence(u64),
+    /// The first thread returns from a barrier, so all work before it is done.
+    BarrierOpens,
     TeamEnds,
     TeamBegins,
 }
@@ -83,8 +85,9 @@ const STOPS: u8 = 1;
 const BREAKS_SILENCE: u8 = 2;
 const TURNS: u8 = 3;
 const IS_NEEDED: u8 = 4;
-const TEAM_ENDS: u8 = 5;
-const TEAM_BEGINS: u8 = 6;
+const BARRIER_OPENS: u8 = 5;
+const TEAM_ENDS: u8 = 6;
+const TEAM_BEGINS: u8 = 7;
 
 impl Record for Moment {
     fn pack(&self, packed: &mut Vec<u64>) {
@@ -97,6 +100,7 @@ impl Record for Moment {
             What::Turns(doing) => (TURNS, doing.to_words()),
             What::BreaksSilence(since) => (BREAKS_SILENCE, [since, 0, 0]),
             What::IsNeeded => (IS_NEEDED, [0; 3]),
+            What::BarrierOpens => (BARRIER_OPENS, [0; 3]),
             What::TeamEnds => (TEAM_ENDS, [0; 3]),
             What::TeamBegins => (TEAM_BEGINS, [0; 3]),
         };
@@ -116,6 +120,7 @@ impl Record for Moment {
             (TURNS, _) => What::Turns(Doing::from_words(words)),
             (BREAKS_SILENCE, [since, ..]) => What::BreaksSilence(since),
             (IS_NEEDED, _) => What::IsNeeded,
+            (BARRIER_OPENS, _) => What::BarrierOpens,
             (TEAM_ENDS, _) => What::TeamEnds,
             _ => What::TeamBegins,
         };

@@ -93,6 +93,7 @@ impl<'a, 'b> Sweep<'a, 'b> {
                 self.turn(location, time, doing);
             }
             What::IsNeeded => self.state(location).unexplained_since = time,
+            What::BarrierOpens => self.teams.pass_barrier(time),
             What::TeamBegins => self.teams.begin(time),
             What::TeamEnds => self.teams.end(time),
         }

@@ -13,6 +13,8 @@ pub(crate) struct TeamLosses {
     pub serial_mpi_ns: u128,
     /// In each parallel region, the busiest thread's useful time less the thread's own.
     pub imbalance_ns: u128,
+    /// The same from each barrier to the next. It is greater where threads take turns to be the busiest.
+    pub imbalance_between_barriers_ns: u128,
 }
 
 impl TeamLosses {
@@ -20,6 +22,7 @@ impl TeamLosses {
         self.serial_ns += other.serial_ns;
         self.serial_mpi_ns += other.serial_mpi_ns;
         self.imbalance_ns += other.imbalance_ns;
+        self.imbalance_between_barriers_ns += other.imbalance_between_barriers_ns;
     }
 }
 
@@ -31,6 +34,8 @@ struct Thread {
     /// In the current serial or parallel phase.
     useful_ns: u64,
     mpi_ns: u64,
+    /// How much of the useful time precedes the phase's latest barrier.
+    before_barrier_ns: u64,
 }
 
 impl Thread {
@@ -64,6 +69,7 @@ impl Teams {
             since: 0,
             useful_ns: 0,
             mpi_ns: 0,
+            before_barrier_ns: 0,
         };
         Self {
             threads: threads.iter().map(thread).collect(),
@@ -103,26 +109,47 @@ impl Teams {
         self.open = self.open.saturating_sub(1);
     }
 
+    pub fn pass_barrier(&mut self, time: u64) {
+        // The barrier of a nested team does not hold the other threads.
+        if self.open == 1 || self.open > 1 && !self.has_teams {
+            self.end_stretch(time);
+        }
+    }
+
     pub fn finish(mut self) -> TeamLosses {
         self.end_phase(self.now);
         self.losses
     }
 
-    fn end_phase(&mut self, time: u64) {
+    fn counted(&self) -> impl Iterator<Item = &Thread> {
+        self.threads.iter().filter(|thread| thread.is_counted)
+    }
+
+    /// How much less than the busiest all threads together have worked.
+    fn shortfall_ns(&self, work_ns: fn(&Thread) -> u64) -> u128 {
+        let busiest_ns = self.counted().map(work_ns).max().unwrap_or(0);
+        self.counted().map(|thread| u128::from(busiest_ns - work_ns(thread))).sum()
+    }
+
+    /// Ends the part of a parallel phase that began at its latest barrier.
+    fn end_stretch(&mut self, time: u64) {
         self.threads.iter_mut().for_each(|thread| thread.advance(time));
-        let counted = || self.threads.iter().filter(|thread| thread.is_counted);
-        let busiest_ns = counted().map(|thread| thread.useful_ns).max().unwrap_or(0);
-        let missed_ns: u128 = counted().map(|thread| u128::from(busiest_ns - thread.useful_ns)).sum();
+        self.losses.imbalance_between_barriers_ns += self.shortfall_ns(|it| it.useful_ns - it.before_barrier_ns);
+        self.threads.iter_mut().for_each(|thread| thread.before_barrier_ns = thread.useful_ns);
+    }
+
+    fn end_phase(&mut self, time: u64) {
         if self.open > 0 {
-            self.losses.imbalance_ns += missed_ns;
+            self.end_stretch(time);
+            self.losses.imbalance_ns += self.shortfall_ns(|thread| thread.useful_ns);
         } else {
-            let workers = counted().count().saturating_sub(1) as u128;
-            self.losses.serial_ns += missed_ns;
+            self.threads.iter_mut().for_each(|thread| thread.advance(time));
+            let workers = self.counted().count().saturating_sub(1) as u128;
+            self.losses.serial_ns += self.shortfall_ns(|thread| thread.useful_ns);
             self.losses.serial_mpi_ns += workers * self.threads.first().map_or(0, |master| u128::from(master.mpi_ns));
         }
         for thread in &mut self.threads {
-            thread.useful_ns = 0;
-            thread.mpi_ns = 0;
+            *thread = Thread { useful_ns: 0, mpi_ns: 0, before_barrier_ns: 0, ..*thread };
         }
     }
 }

@@ -41,7 +41,11 @@ pub(crate) struct Run {
     pub has_mpi: bool,
     /// Whether it has MPI, or the collectives of another library.
     pub communicates: bool,
+    /// How many are replayed.
+    pub messages: u64,
     pub lacks_most_messages: bool,
+    /// Whether some thread communicates and has neither calls nor states, so that its waiting looks like work.
+    pub lacks_calls: bool,
 }
 
 impl Run {
@@ -64,7 +68,9 @@ impl Run {
             team_losses: TeamLosses::default(),
             has_mpi: false,
             communicates: false,
+            messages: 0,
             lacks_most_messages: false,
+            lacks_calls: false,
         };
         run.report_gaps(findings);
         run.report_mixed_runs(definitions, findings);
@@ -119,6 +125,15 @@ impl Run {
         stateless.max(self.greatest_share(Activity::Untraced)).min(1.0)
     }
 
+    /// The share of the run that passes before the average rank begins.
+    pub fn late_start_share(&self, definitions: &Definitions) -> f64 {
+        let began_ns = |process| self.of(process).iter().filter_map(|thread| thread.began_ns).min();
+        let delays =
+            definitions.processes.iter().filter_map(began_ns).map(|ns| ns.saturating_sub(self.origin_ns) as f64);
+        let total_ns = delays.clone().count() as f64 * self.measured_ns() as f64;
+        (delays.fold(0.0, |sum, ns| sum + ns) / total_ns.max(1.0)).min(1.0)
+    }
+
     pub fn work(&self) -> Work {
         let mut work = Work::default();
         for thread in self.counted() {
@@ -147,8 +162,9 @@ impl Run {
     /// Looks for a stretch in which some ranks are over and the others have yet to begin.
     fn report_mixed_runs(&self, definitions: &Definitions, findings: &mut Findings) {
         let span = |process: &Process| {
-            let lifetimes = || self.of(process).iter().filter(|thread| thread.is_counted).flat_map(|it| it.lifetime);
-            Some((lifetimes().map(|life| life.first).min()?, lifetimes().map(|life| life.last).max()?))
+            let counted = || self.of(process).iter().filter(|thread| thread.is_counted);
+            let began_ns = counted().filter_map(|thread| thread.began_ns).min()?;
+            Some((began_ns, counted().map(|thread| thread.end_ns).fold(began_ns, u64::max)))
         };
         let mut spans: Vec<(u64, u64)> = definitions.processes.iter().filter_map(span).collect();
         spans.sort_unstable();
@@ -185,8 +201,11 @@ fn bounds(timeline: &Timeline, threads: &[ThreadTimes], findings: &mut Findings)
     let Some(first) = lifetimes().map(|lifetime| lifetime.first).min() else {
         return (definitions.start_ns, definitions.start_ns);
     };
+    let last = lifetimes().map(|lifetime| lifetime.last).fold(first, u64::max);
+    // A cut or a conversion may fill the time before the run with states in which nothing happens.
+    let began = threads.iter().filter_map(|thread| thread.began_ns).min().unwrap_or(first);
+    let first = if began - first > (last - first) / SLACK { began } else { first };
     let origin_ns = if definitions.start_ns > 0 { definitions.start_ns } else { first };
-    let last = lifetimes().map(|lifetime| lifetime.last).fold(origin_ns, u64::max);
     if origin_ns - definitions.start_ns > last - origin_ns {
         let detail = format!("the first event is {origin_ns} ns after the clock's zero, and the run begins there");
         findings.note(Code::UntracedTime, &detail, Position::Trace);

@@ -13,6 +13,8 @@ use super::{Untraced, is_pause};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ThreadTimes {
     pub lifetime: Option<Lifetime>,
+    /// When it first does anything.
+    pub began_ns: Option<u64>,
     /// By [`Activity`], within the lifetime.
     pub activities: [u64; Activity::ALL.len()],
     /// Waiting for a lock, a condition or its turn, and not for a whole team.
@@ -30,6 +32,8 @@ pub(crate) struct ThreadTimes {
     pub calls_library: bool,
     /// In `MPI_Init` and `MPI_Finalize`.
     pub startup_ns: u64,
+    /// In calls such as `MPI_Comm_split`.
+    pub unmodelled_ns: u64,
     /// How much longer it computes in a what-if; negative if shorter.
     pub added_ns: f64,
 }
@@ -177,6 +181,9 @@ impl<'a> Stopwatch<'a> {
         }
         if !is_pause(self.activity) {
             self.last_busy = Some(self.now);
+        }
+        if next != Activity::Idle {
+            self.times.began_ns.get_or_insert(self.now);
         }
         if self.is_master && (self.activity == Activity::Untraced) != (next == Activity::Untraced) {
             untraced.push(0, &Untraced { time: self.now, begins: next == Activity::Untraced })?;

@@ -1,12 +1,7 @@
 use crate::support::*;
-use tracekit_core::EventKind;
-use tracekit_replay::{Limit, Network, Program, ReplayOptions, Scaling};
+use tracekit_core::{EventKind, Metric, MetricKind, Value, ValueType};
+use tracekit_replay::{Limit, Network, Program, Replay, ReplayOptions, Scaling, ScalingStudy};
 use tracekit_testkit::Script;
-
-#[track_caller]
-fn assert_close<const N: usize>(found: [f64; N], expected: [f64; N]) {
-    assert!(found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-12), "{found:?}");
-}
 
 /// Rank 1 can only begin its 200 ns once rank 0 has done its 600.
 fn pipeline(script: Script) -> Script {
@@ -98,4 +93,34 @@ fn scalability_compares_the_useful_time_of_equal_work() {
     let [strong, weak] = [Scaling::Strong, Scaling::Weak].map(|scaling| two.scalability(&one, scaling));
     assert_close([strong.speedup, strong.computation_scalability, strong.global_efficiency], [0.6, 0.75, 0.3]);
     assert_close([weak.speedup, weak.computation_scalability, weak.global_efficiency], [1.2, 1.5, 0.6]);
+}
+
+/// Each rank computes for `useful_ns`, and then spins in MPI, whose instructions and cycles must not count.
+fn counted(ranks: u32, useful_ns: u64, [instructions, cycles]: [u64; 2]) -> Replay {
+    let mut script = Script::with_ranks(ranks as usize);
+    let [of_instructions, of_cycles] = ["PAPI_TOT_INS", "PAPI_TOT_CYC"]
+        .map(|name| script.definitions.add_metric(Metric::new(name, MetricKind::Total, ValueType::Unsigned)));
+    for rank in 0..ranks {
+        let read = |script: &mut Script, time, instructions, cycles| {
+            let thread = script.thread(rank, 0).sample(time, of_instructions, Value::Unsigned(instructions));
+            thread.sample(time, of_cycles, Value::Unsigned(cycles));
+        };
+        read(&mut script, 0, 0, 0);
+        read(&mut script, useful_ns, instructions, cycles);
+        script.thread(rank, 0).collective((useful_ns, useful_ns + 10), "MPI_Barrier", None, 0, None);
+        read(&mut script, useful_ns + 10, instructions + 999, cycles + 20);
+    }
+    replay(&script, &Network::ideal())
+}
+
+#[test]
+fn counters_split_the_computation_scalability_and_the_verdict_names_the_worst() {
+    let runs =
+        vec![("two".to_owned(), counted(2, 1000, [1250, 1250])), ("one".to_owned(), counted(1, 800, [2000, 1000]))];
+    let study = ScalingStudy::new(runs, Scaling::Strong);
+    let two = study.runs[1].scalability;
+    let factors = [two.ipc_scalability, two.instruction_scalability, two.frequency_scalability].map(Option::unwrap);
+    assert_close(factors, [0.5, 0.8, 1.0]);
+    assert_close([two.computation_scalability, study.runs[0].ipc.unwrap()], [0.4, 2.0]);
+    assert!(study.verdict.contains("worst factor is IPC (50%)"), "{}", study.verdict);
 }

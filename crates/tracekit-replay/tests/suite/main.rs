@@ -2,7 +2,10 @@
 
 mod collectives;
 mod config;
+mod doubts;
 mod efficiency;
+mod hybrid;
 mod messages;
 mod properties;
 mod support;
+mod what_if;

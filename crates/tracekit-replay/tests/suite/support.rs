@@ -31,3 +31,8 @@ pub fn ideal_ends(script: &Script) -> Vec<u64> {
 pub fn finding(replay: &Replay, code: &str) -> String {
     replay.findings.iter().filter(|finding| finding.code == code).map(|finding| finding.message.as_str()).collect()
 }
+
+#[track_caller]
+pub fn assert_close<const N: usize>(found: [f64; N], expected: [f64; N]) {
+    assert!(found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-12), "{found:?}");
+}

@@ -48,7 +48,7 @@ fn factor(run: &ScalingRun, value: f64) -> String {
     number(run.is_judged().then_some(value))
 }
 
-const STUDY: [Column; 34] = [
+const STUDY: [Column; 35] = [
     ("trace", |run| csv_text(&run.trace)),
     ("processes", |run| run.processes.to_string()),
     ("threads", |run| run.threads.to_string()),
@@ -77,6 +77,7 @@ const STUDY: [Column; 34] = [
     ("threads_serial", |run| number(run.efficiency.threads.map(|threads| threads.serial))),
     ("threads_balance", |run| number(run.efficiency.threads.map(|threads| threads.balance))),
     ("threads_scheduling", |run| number(run.efficiency.threads.map(|threads| threads.scheduling))),
+    ("threads_barriers", |run| number(run.efficiency.threads.map(|threads| threads.barriers))),
     ("threads_synchronisation", |run| number(run.efficiency.threads.map(|threads| threads.synchronisation))),
     ("offload", |run| number(run.efficiency.offload)),
     ("device_parallel", |run| number(run.efficiency.device.map(|device| device.parallel))),

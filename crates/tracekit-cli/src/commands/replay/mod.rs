@@ -123,6 +123,7 @@ impl Args {
             show::efficiencies(&result, &networks[0], out)?;
             show::regions(&result.replay, self.top, out)?;
             show::verdict(&result.replay, self.common.exclude_startup, out)?;
+            show::gain(&result, out)?;
             result.files.first().filter(|_| !self.common.quiet).map_or(Ok(()), |file| show::written(file, out))
         })
     }

@@ -57,7 +57,8 @@ pub(super) fn efficiencies(result: &Single, network: &Network, out: &mut dyn Wri
     if result.sweep.is_empty() && !network.is_ideal() {
         let predicted = replay.predicted;
         let mut rows = vec![("parallel", predicted.parallel), ("  load balance", predicted.load_balance)];
-        if replay.communicates {
+        // With threads or GPUs, these would hold more than what the network costs.
+        if replay.communicates && replay.efficiency.mpi.is_none() {
             rows.push(("  communication", predicted.communication));
             rows.push(("    serialisation", predicted.serialisation));
             rows.push(("    transfer", predicted.transfer));
@@ -113,7 +114,7 @@ pub(super) fn verdict(replay: &Replay, startup_excluded: bool, out: &mut dyn Wri
     if replay.startup_share >= 0.001 && !startup_excluded {
         let share = percent(replay.startup_share);
         match replay.limit {
-            Limit::StartUp => return writeln!(out, "{}\n--exclude-startup leaves them out.", replay.verdict),
+            Limit::StartUp => return writeln!(out, "{}\n--exclude-startup leaves the start-up out.", replay.verdict),
             _ => writeln!(
                 out,
                 "Start-up (MPI_Init and MPI_Finalize) is {share} of the run; --exclude-startup leaves it out."
@@ -121,6 +122,14 @@ pub(super) fn verdict(replay: &Replay, startup_excluded: bool, out: &mut dyn Wri
         }
     }
     writeln!(out, "{}", replay.verdict)
+}
+
+pub(super) fn gain(result: &Single, out: &mut dyn Write) -> io::Result<()> {
+    let Some(unchanged_ns) = result.unchanged_ns.filter(|&ns| ns > 0 && result.sweep.is_empty()) else { return Ok(()) };
+    let changed_ns = result.replay.simulated_ns;
+    let difference = share(changed_ns.abs_diff(unchanged_ns), unchanged_ns);
+    let direction = if changed_ns > unchanged_ns { "longer" } else { "shorter" };
+    writeln!(out, "On the same machine, the changes would make the run {difference} {direction}.")
 }
 
 pub(super) fn written(file: &str, out: &mut dyn Write) -> io::Result<()> {
