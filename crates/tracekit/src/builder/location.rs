@@ -112,7 +112,7 @@ impl<'a> LocationBuilder<'a> {
     /// Puts the location in a state until the next one. `number` is Extrae's, such as 1 for computing, and its first
     /// use gives it its name.
     ///
-    /// In a trace with any state, states decide what is useful time, so every thread needs them.
+    /// In a trace with any state, states decide what is useful time, so every thread and stream needs them.
     pub fn state(&mut self, time_ns: u64, number: u32, name: &str) -> Result<&mut Self> {
         limits::check("bytes in a name", name.len() as u64, limits::NAME_BYTES)?;
         self.trace.definitions.states.entry(number).or_insert_with(|| name.to_owned());

@@ -103,13 +103,14 @@ fn a_builder_makes_hosts_streams_and_states() -> Result<()> {
     builder.set_role("upload", "copy")?;
     assert!(builder.set_role("upload", "copying").is_err());
     builder.location(0, 0)?.state(0, 1, "Running")?.end_state(30)?;
-    builder.location(0, 3)?.enter(0, "upload")?.leave(10)?.enter(10, "saxpy")?.leave(30)?;
+    builder.location(0, 3)?.enter(0, "upload")?.leave(10)?;
+    builder.location(0, 3)?.state(10, 1, "Running")?.enter(10, "saxpy")?.leave(30)?.end_state(30)?;
     let trace = builder.finish()?;
 
     let places = Vec::from_iter(trace.definitions()?.locations.iter().map(|at| (at.host.as_str(), at.device)));
     assert_eq!(places, [("a", None), ("a", None), ("a", Some(0)), ("a", Some(1)), ("b", None)]);
     let profile = trace.profile()?;
-    assert_eq!((profile.states[0].name.as_str(), profile.states[0].time_ns), ("Running", 30));
+    assert_eq!((profile.states[0].name.as_str(), profile.states[0].time_ns), ("Running", 50));
     let device = profile.devices.last().unwrap();
     assert_eq!((device.kernel_ns, device.busy_ns), (20, 30));
     Ok(())
