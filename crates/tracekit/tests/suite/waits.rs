@@ -106,6 +106,7 @@ fn both_tracers_recordings_of_a_program_have_the_same_root_cause() -> Result<()>
         ("rma-fence", "compute"),
         ("omp-locks", "emit"),
         ("pthread", "load"),
+        ("rma-pscw-lock", "modify"),
     ] {
         for trace in [format!("otf2/scorep-{program}"), format!("paraver/extrae-{program}")] {
             assert_eq!(Trace::open(testdata(&trace))?.waits()?.causes[0].region, region, "{trace}");

@@ -6,6 +6,9 @@ use super::marker::{Mark, Marker, MarkerDetail};
 use super::{Link, LinkKind, Point, Relation, Visit};
 use crate::{Definitions, Peers, Result};
 
+/// Where the trace names no target, a lock that takes less than this is not taken to have waited for anyone.
+const UNCONTENDED_LOCK_NS: u64 = 50_000;
+
 /// A kind of call, its window, and a rank: the caller, the target of an unlock, or `None` for any.
 type Key = (Mark, Option<u64>, Option<u32>);
 
@@ -26,7 +29,7 @@ impl<'a> Epochs<'a> {
                 self.link(LinkKind::Post, Mark::WindowPost, marker, peers, visit)
             }
             Mark::WindowWait => self.link(LinkKind::Complete, Mark::WindowCompleting, marker, peers, visit),
-            Mark::WindowLock | Mark::WindowUnlock => self.lock(marker, peers, visit),
+            Mark::WindowLock | Mark::WindowUnlocking | Mark::WindowUnlock => self.lock(marker, peers, visit),
             _ => {
                 let rank = self.definitions.rank_of(marker.point.location);
                 self.latest.insert((marker.mark, marker.id, Some(rank)), marker.point);
@@ -54,15 +57,24 @@ impl<'a> Epochs<'a> {
 
     /// MPI may take a window's lock in either call, so both can wait for another rank's unlock of the same target.
     fn lock(&mut self, marker: Marker, peers: Peers, visit: &mut Visit<'_>) -> Result<()> {
-        let Peers::Rank(target) = peers else { return Ok(()) };
-        let (key, call) = ((Mark::WindowUnlock, marker.id, Some(target)), marker.point);
-        let previous = match marker.mark {
-            Mark::WindowUnlock => self.latest.insert(key, call),
-            _ => self.latest.get(&key).copied(),
+        let (target, least_wait_ns) = match peers {
+            Peers::Rank(target) => (Some(target), 0),
+            Peers::All if marker.id.is_none() => (None, UNCONTENDED_LOCK_NS),
+            Peers::All | Peers::Group(_) => return Ok(()),
         };
-        match previous.filter(|unlock| unlock.location != call.location && unlock.end > call.begin) {
-            Some(unlock) => visit(Relation::Link(Link::new(LinkKind::Lock, unlock, call))),
-            None => Ok(()),
+        let call = marker.point;
+        let other =
+            |mark| self.latest.get(&(mark, marker.id, target)).filter(|unlock| unlock.location != call.location);
+        let began_inside = other(Mark::WindowUnlocking).filter(|unlock| unlock.begin > call.begin + least_wait_ns);
+        let ended_inside = other(Mark::WindowUnlock).filter(|unlock| unlock.end > call.begin + least_wait_ns);
+        let needed = match marker.mark {
+            Mark::WindowLock => began_inside.or(ended_inside).copied(),
+            Mark::WindowUnlock if target.is_some() => ended_inside.copied(),
+            _ => None,
+        };
+        if marker.mark != Mark::WindowLock {
+            self.latest.insert((marker.mark, marker.id, target), call);
         }
+        needed.map_or(Ok(()), |unlock| visit(Relation::Link(Link::new(LinkKind::Lock, unlock, call))))
     }
 }

@@ -52,6 +52,9 @@ marks! {
     WindowCompleted,
     WindowWait,
     WindowLock,
+    /// `MPI_Win_unlock`, swept when it begins: the next holder can return before it does.
+    WindowUnlocking,
+    /// The same, swept when it ends.
     WindowUnlock,
 }
 

@@ -85,6 +85,7 @@ impl<'a> Sweep<'a> {
             | Mark::WindowCompleted
             | Mark::WindowWait
             | Mark::WindowLock
+            | Mark::WindowUnlocking
             | Mark::WindowUnlock => return self.epochs.take(marker, visit),
         };
         pair.map_or(Ok(()), |(from, to)| visit(Relation::Link(Link { id: marker.id, ..Link::new(kind, from, to) })))

@@ -112,7 +112,10 @@ impl<'a> Recorder<'a> {
             }
             OneSidedCall::Wait => self.push_across_ranks(marker(Mark::WindowWait).after_end(0)),
             OneSidedCall::Lock => self.push_across_ranks(marker(Mark::WindowLock).after_end(0)),
-            OneSidedCall::Unlock => self.push_across_ranks(marker(Mark::WindowUnlock)),
+            OneSidedCall::Unlock => {
+                self.push_across_ranks(marker(Mark::WindowUnlocking).at_begin())?;
+                self.push_across_ranks(marker(Mark::WindowUnlock))
+            }
             OneSidedCall::Transfer
             | OneSidedCall::Create
             | OneSidedCall::Free
