@@ -25,7 +25,7 @@ function runSections(run) {
 function studySections(study) {
   return [
     section("conclusions", "What matters", conclusionsSection(study)),
-    section("scaling-plots", "Speed-up and efficiency", studyPlotsSection(study)),
+    section("scaling-plots", "Scaling", studyPlotsSection(study)),
     section("scaling-table", "POP efficiencies by run", studyTableSection(study)),
     section("runs", "Runs", studyRunsSection(study)),
     section("findings", "Checks", findingsSection(study)),

@@ -39,8 +39,23 @@ function categoryTicks(texts, length, room = 8 + greatest(texts.map(textWidth)))
   return texts.map((text, index) => [(index + 0.5) / texts.length, text]).filter((_, index) => index % stride === 0);
 }
 
-/** Five levels of a value from 0 at the bottom to `most` at the top. */
-const valueTicks = (most, format) => [0, 0.25, 0.5, 0.75, 1].map((level) => [1 - level, format(level * most)]);
+/** A scale from 0 at the bottom to a round `top` that reaches `most`, and its `ticks`. */
+function valueScale(most, format) {
+  const step = roundStep(most / 5);
+  const steps = Math.ceil(most / step - 1e-3);
+  return { top: steps * step, ticks: Array.from({ length: steps + 1 }, (_, level) => [1 - level / steps, format(level * step)]) };
+}
+
+/** Those of the ticks whose labels leave room for the next, from the right. */
+function spacedTicks(ticks, width) {
+  const kept = [];
+  for (const [x, text] of ticks.toReversed()) {
+    const [nextX, nextText] = kept[0] ?? [Infinity, ""];
+    if ((nextX - x) * width >= 8 + (textWidth(text) + textWidth(nextText)) / 2) kept.unshift([x, text]);
+  }
+  return kept;
+}
+
 const wholePercent = (fraction) => `${Math.round(100 * fraction)}%`;
 
 const tooltip = byId("tooltip");
@@ -127,16 +142,21 @@ class Plot {
     if (Plot.#reading === this) tooltip.textContent = "";
   }
 
-  /** Lets the reader go through a grid of equal cells. `choose(column)` answers a double click or the Enter key. */
-  readByCell({ columnCount = 1, rowCount = 1, describe, choose }) {
+  /**
+   * Lets the reader go through a grid of cells. The columns are equal, or else lines at `places`. `choose(column)`
+   * answers a double click or the Enter key.
+   */
+  readByCell({ places, columnCount = places?.length ?? 1, rowCount = 1, describe, choose }) {
+    const extentOf = (column) => (places ? { x: places[column], width: 0 } : { x: column / columnCount, width: 1 / columnCount });
+    const columnAt = (x) => (places ? nearest(places, x) : Math.floor(x * columnCount));
     let current = null;
     const readCell = (wantedColumn, wantedRow) => {
       const column = clamp(wantedColumn, 0, columnCount - 1);
       const row = clamp(wantedRow, 0, rowCount - 1);
       current = { column, row };
-      this.read(describe(column, row), { x: column / columnCount, y: row / rowCount, width: 1 / columnCount, height: 1 / rowCount });
+      this.read(describe(column, row), { ...extentOf(column), y: row / rowCount, height: 1 / rowCount });
     };
-    this.followPointer(({ x, y }) => readCell(Math.floor(x * columnCount), Math.floor(y * rowCount)));
+    this.followPointer(({ x, y }) => readCell(columnAt(x), Math.floor(y * rowCount)));
     this.area.addEventListener("dblclick", () => choose?.(current.column));
     this.area.addEventListener("keydown", (event) => {
       if (event.key === "Enter" && current) choose?.(current.column);
@@ -152,6 +172,12 @@ class Plot {
 const CELL_MOVES = {
   ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1], Home: [-Infinity, 0], End: [Infinity, 0],
 };
+
+/** The index of the place that is closest to `x`. */
+function nearest(places, x) {
+  const distances = places.map((place) => Math.abs(place - x));
+  return distances.indexOf(Math.min(...distances));
+}
 
 function tickLabel(side, [place, text]) {
   const node = element("span", "", String(text));

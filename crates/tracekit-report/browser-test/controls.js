@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { KINDS, drawn, picture, placeIn, pointAt, press, report, resize, ring, text, texts, traceOfCalls, withPage } from "./support.js";
+import { KINDS, PAGES, drawn, picture, placeIn, pointAt, press, report, resize, ring, text, texts, traceOfCalls, withPage } from "./support.js";
 
 const WHOLE_RING = "Showing 0 µs to 240 µs (240 µs).";
 const tooltip = (page) => text(page, "#tooltip");
@@ -66,7 +66,7 @@ test("the keyboard reads the values of every chart", async () => {
     await press(page, "End");
     assert.match(await tooltip(page), /^rank 3\nWaited 0 ns/);
   });
-  for (const [kind, file] of Object.entries(KINDS)) {
+  for (const [kind, file] of Object.entries(PAGES)) {
     await withPage(file(), async (page) => {
       for (const area of await page.$$(".area")) {
         await area.focus();

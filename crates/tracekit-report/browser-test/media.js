@@ -5,7 +5,7 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
 import axe from "axe-core";
-import { KINDS, report, resize, scratch, testdata, texts, withPage } from "./support.js";
+import { KINDS, PAGES, report, resize, scratch, testdata, texts, withPage } from "./support.js";
 
 /** In the page: the visible elements that leave their section, or whose text does not fit in them. */
 function cutElements() {
@@ -19,7 +19,7 @@ function cutElements() {
   return nodes.filter(isCut).map((node) => `${node.closest("section")?.id} ${node.localName}: ${node.textContent.slice(0, 40)}`);
 }
 
-const pages = { ...KINDS, "256 ranks": () => report(testdata("small/grid-16x16")) };
+const pages = { ...PAGES, "256 ranks": () => report(testdata("small/grid-16x16")) };
 
 for (const [kind, file] of Object.entries(pages)) {
   test(`nothing is cut at any width (${kind})`, () =>
@@ -34,7 +34,7 @@ for (const [kind, file] of Object.entries(pages)) {
 
 const withoutSpaces = (text) => text.replace(/\s/g, "");
 
-for (const [kind, file] of Object.entries(KINDS)) {
+for (const [kind, file] of Object.entries(PAGES)) {
   test(`A4 has every column and no controls, and headings stay with their content (${kind})`, () =>
     withPage(file(), async (page) => {
       const path = join(scratch, "printed.pdf");
@@ -62,7 +62,7 @@ test("the page follows the preferred theme", async () => {
   }
 });
 
-for (const [kind, file] of Object.entries(KINDS)) {
+for (const [kind, file] of Object.entries(PAGES)) {
   for (const options of [{ theme: "light", width: 1280 }, { theme: "dark", width: 390 }]) {
     test(`axe finds no violation (${kind}, ${options.theme}, ${options.width} px)`, () => {
       const check = async (page) => {

@@ -48,6 +48,15 @@ export function traceOfCalls(name, functions, events) {
   return join(scratch, `${name}.prv`);
 }
 
+/** A Paraver trace whose ranks each compute for `ns`. */
+function traceOfRanks(ranks, ns) {
+  const tasks = Array.from({ length: ranks }, (_, rank) => rank + 1);
+  const header = `#Paraver (01/01/2026 at 00:00):${ns}_ns:1(${ranks}):1:${ranks}(${tasks.map(() => "1:1")})\n`;
+  const path = join(scratch, `ranks-${ranks}.prv`);
+  writeFileSync(path, header + tasks.map((task) => `1:${task}:1:${task}:1:0:${ns}:1\n`).join(""));
+  return path;
+}
+
 export const drawn = (page) => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
 
 export async function resize(page, width) {
@@ -102,10 +111,19 @@ export async function press(page, ...keys) {
 /** Four ranks compute for 100, 110, 120 and 130 µs of 240, in ten iterations. The ideal run takes 130 µs. */
 export const ring = () => report(testdata("otf2/made-ring"));
 
-/** A report of each kind. Between them they have every section. */
+/** A report of each kind of run. Between them they have every section. */
 export const KINDS = {
   MPI: () => report(testdata("paraver/extrae-halo")),
-  OpenMP: () => report(testdata("otf2/scorep-omp-imbalance")),
-  GPU: () => report(testdata("small/cuda-scorep")),
+  OpenMP: () => report(testdata("otf2/scorep-omp-imbalance"), "--exclude-startup"),
+  GPU: () => report(testdata("chrome/made-gpu")),
   files: () => report(testdata("otf2/scorep-io")),
+  counters: () => report(testdata("tau/tau-metrics")),
 };
+
+/** Eight runs, more than one table holds. Each doubling of the ranks leaves 60% of the time. */
+export function study() {
+  const doublings = [2, 0, 1, 3, 4, 5, 6, 7];
+  return report(...doublings.map((times) => traceOfRanks(2 ** times, Math.round(1e9 * 0.6 ** times))));
+}
+
+export const PAGES = { ...KINDS, scaling: study };

@@ -1,9 +1,10 @@
 // Legends and sentences.
 
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, readdirSync } from "node:fs";
+import { existsSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
-import { KINDS, firstRow, report, sections, testdata, text, texts, traceOfCalls, visibleText, withPage } from "./support.js";
+import { KINDS, firstRow, report, scratch, sections, testdata, text, texts, traceOfCalls, visibleText, withPage } from "./support.js";
 
 const legendOf = (page) =>
   page.$$eval("#legend li", (entries) => entries.map((entry) => ({ name: entry.textContent, colour: getComputedStyle(entry.firstChild).backgroundColor })));
@@ -57,7 +58,20 @@ test("an empty window says so, and shows no efficiencies", () =>
     assert.deepEqual(await sections(page), ["conclusions", "efficiency", "findings"]);
   }));
 
-for (const format of ["otf2", "paraver", "tau"]) {
+test("a deadlock is told in a whole sentence", () => {
+  // Each of two ranks receives before it sends.
+  const calls = (task) => [[0, 2], [10, 0], [20, 1], [30, 0]].map(([time, call]) => `2:${task}:1:${task}:1:${time}:50000001:${call}`);
+  const message = (from, to) => `3:${from}:1:${from}:1:20:20:${to}:1:${to}:1:0:10:8:0`;
+  const lines = ["#Paraver (01/01/2026 at 00:00):30_ns:1(2):1:2(1:1,1:1)", ...calls(1), ...calls(2), message(1, 2), message(2, 1)];
+  const trace = join(scratch, "deadlock.prv");
+  writeFileSync(trace, `${lines.join("\n")}\n`);
+  return withPage(report(trace), async (page) => {
+    assert.match(await text(page, ".headline"), /^This run cannot be replayed/);
+    assert.match(await text(page, "#efficiency p"), /^The efficiencies need .*, but the replay deadlocks: rank 0.* waits for rank 1.*\.$/);
+  });
+});
+
+for (const format of ["otf2", "paraver", "tau", "stf", "chrome", "nsys"]) {
   test(`no ${format} trace gives a missing number, a raw backtick, an empty comparison or a path`, async () => {
     for (const name of readdirSync(testdata(format))) {
       // Its fields are random, and only its copy is defined.

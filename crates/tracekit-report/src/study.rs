@@ -51,7 +51,7 @@ impl StudyPage {
         let is_in_startup = runs.iter().any(|run| run.limit == Limit::StartUp);
         let advice = if is_in_startup { "Run the report again with `--exclude-startup`." } else { "" };
         let conclusions = [
-            Some(Conclusion::fact(verdict, advice).into_headline()),
+            Some(Conclusion::of_verdict(&verdict, advice).into_headline()),
             Conclusion::of_damage(&findings),
             growth(&judged, scaling),
         ];

@@ -10,7 +10,7 @@ function overTimeSection({ over_time }) {
   ];
   const plot = new Plot({ description: "Efficiency over time", height: 120, xTicks: (width) => timeTicks(start_ns, start_ns + span_ns, width) });
   const stacks = mean.map((useful, index) => [useful, busiest[index] - useful, 1 - busiest[index]]);
-  plot.drawWithGrid(valueTicks(1, wholePercent), stackedColumns(stacks, entries.map((entry) => entry.colour)));
+  plot.drawWithGrid(valueScale(1, wholePercent).ticks, stackedColumns(stacks, entries.map((entry) => entry.colour)));
 
   const windowNs = span_ns / mean.length;
   const describe = (index) => [
@@ -33,15 +33,16 @@ function iterationsSection({ iterations }, timeline) {
   const hasGpus = rows[0].device_parallel != null;
   const entries = [hasGpus ? MARKS.kernel : MARKS.computing, { colour: "#e8c547", name: "Lost" }, { colour: "#d55e00", name: "Lost, in an unusual iteration" }];
   const longest = Math.max(1, greatest(rows.map((row) => row.duration_ns)));
+  const { top, ticks } = valueScale(Math.max(longest, 5), duration);
   const stack = ({ duration_ns, parallel, device_parallel, unusual }) => {
     const useful = device_parallel ?? parallel;
     const lost = 1 - useful;
-    return [useful, unusual ? 0 : lost, unusual ? lost : 0].map((part) => (part * duration_ns) / longest);
+    return [useful, unusual ? 0 : lost, unusual ? lost : 0].map((part) => (part * duration_ns) / top);
   };
   const xTicks = (width) => categoryTicks(rows.map((row) => row.index), width);
   const plot = new Plot({ description: "The iterations' durations; Enter shows one in the timeline", height: 120, xTicks, xTitle: "Iteration" });
   const columnsOfTime = stackedColumns(rows.map(stack), entries.map((entry) => entry.colour), rows.length <= 100 ? 0.2 : 0);
-  plot.drawWithGrid(valueTicks(longest, duration), columnsOfTime);
+  plot.drawWithGrid(ticks, columnsOfTime);
   const describe = (index) => [
     `Iteration ${rows[index].index}${rows[index].unusual ? " (unusual)" : ""}`,
     `${duration(rows[index].duration_ns)} from ${instant(rows[index].start_ns, rows[index].duration_ns / 100)}`,

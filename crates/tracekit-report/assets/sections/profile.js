@@ -5,6 +5,9 @@ function regionName({ name, full_name }) {
   return full_name ? withAttributes(element("span", "", name), { title: full_name }) : name;
 }
 
+/** The names of OpenMP's regions hold their line already. */
+const sourceLine = (name, source) => source && !name.includes(source) && element("span", "source", ` ${source}`);
+
 function activitiesBar({ activities }) {
   const total = sum(activities.map((activity) => activity.time_ns));
   const shown = activities.filter((activity) => activity.time_ns >= total / 2000).sort((a, b) => b.time_ns - a.time_ns);
@@ -59,7 +62,7 @@ function regionsSection(run) {
 }
 
 /** How many rows of the call tree are open at first, roughly. */
-const OPEN_TREE_ROWS = 18;
+const OPEN_TREE_ROWS = 20;
 
 /** Gives each of the nodes, which are in depth-first order, its `parent` and `children`, and opens the heaviest. */
 function linkTree(nodes) {
@@ -77,18 +80,17 @@ function linkTree(nodes) {
   }
 }
 
-function callTreeSection({ call_tree, thread_ns, kernel_ns }) {
+function callTreeSection({ call_tree, thread_ns }) {
   const nodes = call_tree.rows;
   if (!nodes.some((node) => node.depth > 0)) return null;
   linkTree(nodes);
-  const totalFor = (node) => (node.on_device ? kernel_ns : thread_ns);
   const branch = (node) => {
     const toggle = () => {
       node.isOpen = !node.isOpen;
       fold();
     };
     node.button = node.children.length > 0 ? button("", `Calls from ${node.name}`, toggle) : null;
-    const name = element("span", "", node.name, element("span", "source", node.source && ` ${node.source}`, node.on_device && node.depth === 0 && " on the GPU"));
+    const name = element("span", "", node.name, sourceLine(node.name, node.source));
     const cell = element("span", "branch", node.button ?? element("span"), name);
     cell.style.marginLeft = `min(${node.depth}em, 40%)`;
     return cell;
@@ -98,8 +100,8 @@ function callTreeSection({ call_tree, thread_ns, kernel_ns }) {
     ["Calls", "number", (node) => (node.calls > 0 ? count(node.calls) : "")],
     ["Inclusive", "number", (node) => duration(node.inclusive_ns)],
     ["Exclusive", "number", (node) => duration(node.exclusive_ns)],
-    ["Share", "number", (node) => percent(node.inclusive_ns, totalFor(node))],
-    ["Own time, callees", "graphic", (node) => meter(totalFor(node), ["", 0, node.exclusive_ns], ["pale", node.exclusive_ns, node.inclusive_ns])],
+    ["Share", "number", (node) => percent(node.inclusive_ns, thread_ns)],
+    ["Own time, callees", "graphic", (node) => meter(thread_ns, ["", 0, node.exclusive_ns], ["pale", node.exclusive_ns, node.inclusive_ns])],
   ]);
   function fold() {
     nodes.forEach((node, index) => {
@@ -109,7 +111,7 @@ function callTreeSection({ call_tree, thread_ns, kernel_ns }) {
     });
   }
   fold();
-  const explanation = "Times are summed over threads. A share includes callees, and is of all the threads' time or, on a GPU, of all its work.";
+  const explanation = "Times are summed over the CPU threads. A share includes callees, and is of all their time.";
   return [tree, note(explanation), omitted(call_tree, "call path", "profile --paths")];
 }
 

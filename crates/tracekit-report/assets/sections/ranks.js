@@ -52,11 +52,11 @@ function messagesSection({ matrix, pairs, rank_groups }) {
   ];
 }
 
-function ranksSection({ waiting_ns, rank_groups: groups }) {
-  if (waiting_ns === 0) return null;
+function ranksSection({ waiting_ns, run_ns, rank_groups: groups }) {
+  if (waiting_ns <= NEGLIGIBLE * run_ns) return null;
   const caused = { colour: "#d55e00", name: "Others wait for this rank" };
   const waited = { colour: "#1474b8", name: "This rank waits" };
-  const most = Math.max(1, greatest(groups.flatMap((group) => [group.caused_ns, group.waited_ns])));
+  const most = valueScale(greatest(groups.flatMap((group) => [group.caused_ns, group.waited_ns])), duration).top;
   const bars = (group, index) => {
     const x = (index + 0.1) / groups.length;
     const width = 0.8 / groups.length;
@@ -64,7 +64,7 @@ function ranksSection({ waiting_ns, rank_groups: groups }) {
     return [rectangle(caused.colour, x, 0.5 - up, width, up), rectangle(waited.colour, x, 0.5, width, group.waited_ns / most / 2)];
   };
   const plot = new Plot({ description: "Waiting by rank", height: 160, xTicks: (width) => groupTicks(groups, width), xTitle: "Rank" });
-  plot.drawWithGrid(valueTicks(2, (level) => duration(Math.abs(level - 1) * most)), groups.map(bars));
+  plot.drawWithGrid([0, 0.25, 0.5, 0.75, 1].map((y) => [y, duration(Math.abs(2 * y - 1) * most)]), groups.map(bars));
   const describe = (index) => [
     groupName(groups[index]),
     `Waited ${duration(groups[index].waited_ns)}`,

@@ -30,39 +30,45 @@ function studyTableSection({ runs, factors }) {
   ];
 }
 
-/** A line across the runs for each of the `series`, which have a `name`, `values`, and perhaps `isDashed`. */
-function runsChart(title, runs, series, most, format) {
-  const xTicks = (width) => categoryTicks(runs.map((run) => run.threads), width);
+/** A line across the runs, which are at `places`, for each of the `series`. Those have a `name`, `values`, and perhaps `isDashed`. */
+function runsChart(title, runs, places, series, format) {
+  const { top, ticks } = valueScale(Math.max(1, greatest(series.flatMap(({ values }) => values))), format);
+  const xTicks = (width) => spacedTicks(runs.map((run, index) => [places[index], run.threads]), width);
   const plot = new Plot({ description: title, className: "compact", height: 200, xTicks, xTitle: "Threads" });
   const colourOf = (index) => (series[index].isDashed ? "var(--ink)" : SERIES_COLOURS[index % SERIES_COLOURS.length]);
   const curve = ({ values, isDashed }, index) => {
-    const points = present(values.map((value, run) => value != null && { x: (run + 0.5) / runs.length, y: 1 - value / most }));
+    const points = present(values.map((value, run) => value != null && { x: places[run], y: 1 - value / top }));
     const stroke = { "stroke-width": isDashed ? 1 : 2, "stroke-dasharray": isDashed ? "4 3" : "none" };
     const segments = points.slice(1).map(({ x, y }, before) => line([points[before].x, points[before].y], [x, y], stroke));
     const dots = !isDashed && points.map(({ x, y }) => shape("circle", { cx: cssPercent(x), cy: cssPercent(y), r: 3 }));
     return shape("g", { style: `stroke: ${colourOf(index)}; fill: ${colourOf(index)}` }, segments, dots);
   };
-  plot.drawWithGrid(valueTicks(most, format), series.map(curve));
+  plot.drawWithGrid(ticks, series.map(curve));
   const describe = (run) => [
     `${runs[run].trace}, ${counted(runs[run].threads, "thread")}`,
     series.map(({ name, values }) => values[run] != null && `${name}: ${format(values[run])}`),
   ];
-  plot.readByCell({ columnCount: runs.length, describe });
+  plot.readByCell({ places, describe });
   const entries = series.map(({ name, isDashed }, index) => (isDashed ? { name, line: "dashed" } : { name, colour: colourOf(index) }));
   return figure(title, legend(entries), plot.node);
 }
 
-function studyPlotsSection({ runs, factors }) {
+function studyPlotsSection({ runs: allRuns, factors }) {
+  // Those with nothing to judge come last.
+  const runs = allRuns.filter((run) => run.threads > 0);
   if (factors.length === 0) return null;
   const speedups = [
     { name: "Measured", values: runs.map((run) => (run.measured_ns > 0 ? run.speedup : null)) },
     { name: "Ideal", values: runs.map((run) => share(run.threads, runs[0].threads)), isDashed: true },
   ];
-  const efficiencies = factors.filter(({ depth }) => depth <= 1).map(({ name, values }) => ({ name: factorName(name), values }));
-  const highest = (series) => Math.max(1, greatest(series.flatMap(({ values }) => values)));
+  const efficiencies = factors.filter(({ depth }) => depth <= 1).map(({ name, values }) => ({ name: factorName(name), values: values.slice(0, runs.length) }));
+  // Speed-ups are drawn to scale, so that the ideal is a straight line.
+  const mostThreads = greatest(runs.map((run) => run.threads));
+  const toScale = runs.map((run) => 0.95 * share(run.threads, mostThreads));
+  const evenly = runs.map((_, index) => (index + 0.5) / runs.length);
   return columns(
-    runsChart("Speed-up", runs, speedups, 4 * roundStep(highest(speedups) / 4), (value) => value.toFixed(2)),
-    runsChart("Efficiency", runs, efficiencies, Math.ceil(5 * highest(efficiencies) - 0.01) / 5, wholePercent),
+    runsChart("Speed-up", runs, toScale, speedups, (value) => count(Number(value.toFixed(2)))),
+    runsChart("Efficiency", runs, evenly, efficiencies, wholePercent),
   );
 }
 

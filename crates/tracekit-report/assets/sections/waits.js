@@ -16,13 +16,17 @@ const WAIT_MEANINGS = {
   "wait-for-device": "the host waits for a kernel or a copy",
 };
 
-const rankShares = (ranks, whole) => ranks.map(({ rank, time_ns }) => `rank ${rank} (${percent(time_ns, whole)})`).join(", ");
+/** Waiting for a smaller share of the run gets no section on its causes or its ranks. */
+const NEGLIGIBLE = 0.001;
+
+const rankShares = (ranks, whole) =>
+  ranks.map(({ rank, time_ns }) => element("span", "rank-share", `rank ${rank} (${percent(time_ns, whole)})`));
 
 /** A region, over the calls that lead to it. */
-const regionInPath = ({ region, path, source }) => [region, source && element("span", "source", ` ${source}`), path.length > 1 && callPath(path)];
+const regionInPath = ({ region, path, source }) => [region, sourceLine(region, source), path.length > 1 && callPath(path)];
 
-function causesSection({ causes, all_waiting_ns, devices, rank_count }) {
-  if (causes.total === 0) return null;
+function causesSection({ causes, all_waiting_ns, devices, rank_count, run_ns }) {
+  if (causes.total === 0 || all_waiting_ns < NEGLIGIBLE * run_ns) return null;
   const hosts = devices.total > 0 ? " It includes that of hosts for their GPUs, which is no fault." : "";
   const costliest = causes.rows[0].cost_ns;
   return [

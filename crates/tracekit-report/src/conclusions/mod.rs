@@ -44,6 +44,12 @@ impl Conclusion {
         Self { kind: Kind::Caution, ..Self::fact(claim, detail) }
     }
 
+    /// The claim is the verdict's first sentence. Any others qualify it.
+    pub(crate) fn of_verdict(verdict: &str, detail: &str) -> Self {
+        let (claim, rest) = verdict.split_at(verdict.find(". ").map_or(verdict.len(), |stop| stop + 1));
+        Self::fact(claim, format!("{rest} {detail}").trim())
+    }
+
     pub(crate) fn into_headline(self) -> Self {
         Self { kind: Kind::Headline, ..self }
     }
@@ -128,6 +134,6 @@ impl Evidence<'_> {
         } else {
             String::new()
         };
-        Conclusion::fact(&replay.verdict, detail)
+        Conclusion::of_verdict(&replay.verdict, &detail)
     }
 }

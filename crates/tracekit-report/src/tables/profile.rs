@@ -12,6 +12,8 @@ use crate::text::{clip, file_name, total};
 const MOST_DEVICES: usize = 32;
 const MOST_COUNTERS: usize = 5;
 const MOST_CALL_PATHS: usize = 300;
+/// They cannot be folded away.
+const MOST_OUTERMOST_CALLS: usize = 12;
 
 #[derive(Serialize)]
 pub(crate) struct ProfileTables {
@@ -65,7 +67,6 @@ struct TreeRow {
     depth: usize,
     name: String,
     source: Option<String>,
-    on_device: bool,
     calls: u64,
     inclusive_ns: u64,
     exclusive_ns: u64,
@@ -132,10 +133,14 @@ fn devices(all: &[DeviceProfile]) -> Top<DeviceProfile> {
     Top { rows, total: all.len() }
 }
 
-/// The longest paths, in their depth-first order. A caller is never shorter than its callee, and comes before it, so
+/// The CPU threads' longest paths, in their depth-first order. A caller is never shorter than its callee, and comes before it, so
 /// the stable sort keeps the callers of whatever it keeps.
 fn call_tree(paths: &[PathProfile], names: &Names) -> Top<TreeRow> {
-    let mut kept: Vec<usize> = (0..paths.len()).collect();
+    let paths = &paths[..paths.partition_point(|path| !path.on_device)];
+    // The outermost calls come by falling time.
+    let mut outermost = (0..paths.len()).filter(|&index| paths[index].path.len() <= 1);
+    let end = outermost.nth(MOST_OUTERMOST_CALLS).unwrap_or(paths.len());
+    let mut kept: Vec<usize> = (0..end).collect();
     kept.sort_by_key(|&index| Reverse(paths[index].inclusive_ns));
     kept.truncate(MOST_CALL_PATHS);
     kept.sort_unstable();
@@ -143,7 +148,6 @@ fn call_tree(paths: &[PathProfile], names: &Names) -> Top<TreeRow> {
         depth: path.path.len().saturating_sub(1),
         name: names.short(&path.region),
         source: source(path.file.as_deref(), path.line),
-        on_device: path.on_device,
         calls: path.calls,
         inclusive_ns: path.inclusive_ns,
         exclusive_ns: path.exclusive_ns,
