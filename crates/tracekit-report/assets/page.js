@@ -2,11 +2,12 @@
 
 function runSections(run) {
   const timeline = run.timelines.measured.rows.length > 0 ? new Timeline(run.timelines) : null;
+  const causes = section("causes", "Root causes", causesSection(run));
   return [
     columns(section("conclusions", "What matters", conclusionsSection(run)), section("efficiency", "POP efficiencies", efficiencySection(run))),
     section("timeline", "Timeline", timeline?.nodes),
     section("devices", "GPUs", devicesSection(run)),
-    section("causes", "Root causes", causesSection(run)),
+    run.has_root_cause && causes,
     section("threads", "Threads", threadsSection(run)),
     section("iterations", "Iterations", iterationsSection(run, timeline)),
     section("over-time", "Efficiency over time", overTimeSection(run)),
@@ -15,6 +16,7 @@ function runSections(run) {
     section("counters", "Counters", countersSection(run)),
     section("files", "File I/O", filesSection(run)),
     section("waits", "Waits", waitsSection(run)),
+    !run.has_root_cause && causes,
     section("ranks", "Who waits for whom", ranksSection(run)),
     section("critical-path", "Critical path", criticalPathSection(run)),
     section("messages", "Messages", messagesSection(run)),

@@ -18,6 +18,8 @@ pub(crate) struct Page<'a> {
     facts: Vec<(&'static str, String)>,
     conclusions: Vec<Conclusion>,
     run_ns: u64,
+    /// Whether the conclusions name one.
+    has_root_cause: bool,
     #[serde(flatten)]
     efficiency: EfficiencyTables,
     /// Why there are no efficiencies.
@@ -50,6 +52,7 @@ impl<'a> Page<'a> {
             facts: facts(definitions, subject, analyses),
             conclusions: conclusions(definitions, analyses),
             run_ns: analyses.run_ns(),
+            has_root_cause: analyses.root_cause.is_some(),
             efficiency: EfficiencyTables::new(definitions, replay, &analyses.names),
             no_factors,
             timelines: &analyses.timelines,

@@ -91,7 +91,7 @@ impl Row {
         let is_gpu = location.kind == LocationKind::Gpu;
         let is_worker = !is_gpu && !location.is_master();
         let name = match location.thread {
-            thread if is_gpu => format!("GPU {}.{thread}", location.rank),
+            thread if is_gpu => format!("stream {}.{thread}", location.rank),
             _ if !is_worker => rank.clone(),
             thread => format!("thread {}.{thread}", location.rank),
         };

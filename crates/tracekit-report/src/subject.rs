@@ -18,11 +18,11 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// The file and its folder, since tracers give every run the same file name.
+    /// A folder's name, or a file's with its folder, since tracers give every run the same file name.
     pub(crate) fn title(&self) -> String {
         let Some(path) = &self.path else { return "A trace built in memory".to_owned() };
         let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
-        let above = path.ancestors().nth(2).and_then(|above| path.strip_prefix(above).ok());
+        let above = path.ancestors().nth(if path.is_dir() { 1 } else { 2 }).and_then(|above| path.strip_prefix(above).ok());
         clip(&above.unwrap_or(&path).to_string_lossy())
     }
 

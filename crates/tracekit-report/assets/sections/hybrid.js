@@ -47,7 +47,7 @@ function threadsChart(threads, { labels, measured }) {
   const height = Math.min(rowPitch(threads.length), 16) * threads.length;
   const plot = new Plot({ description: "Each thread's time by activity", height, xTicks: (width) => timeTicks(0, runNs, width) });
   plot.draw(shape("svg", {}, threads.map(bar)));
-  plot.drawYAxis(categoryTicks(threads.map((thread) => thread.name), height, LABEL_HEIGHT));
+  plot.drawYAxis(rowTicks(threads, height));
   const describe = (_, row) => {
     const thread = threads[row];
     const part = (mark) => `${MARKS[mark].name}: ${duration(timeIn(thread, mark))} (${percent(timeIn(thread, mark), runNs)})`;

@@ -1,7 +1,19 @@
 // One timeline: its pixels, and the call under the pointer or the keyboard's cursor.
 
 /** How many pixels a row is high. */
-const rowPitch = (rowCount) => clamp(Math.floor(330 / rowCount), 2, 22);
+const rowPitch = (rowCount) => clamp(Math.floor(420 / rowCount), 2, rowCount > 8 ? 16 : 22);
+
+/** Where not every row has room for its name, only master threads get one, unless there is just one. */
+function rowTicks(rows, height) {
+  const all = rows.map((row, index) => [(index + 0.5) / rows.length, row.name]);
+  const masters = all.filter((_, index) => !rows[index].is_gpu && !rows[index].is_worker);
+  if (height / rows.length >= LABEL_HEIGHT) return all;
+  const spaced = [];
+  for (const tick of masters.length > 1 ? masters : all) {
+    if (spaced.length === 0 || (tick[0] - spaced.at(-1)[0]) * height >= LABEL_HEIGHT) spaced.push(tick);
+  }
+  return spaced;
+}
 
 class Panel {
   #canvas = element("canvas");
@@ -21,7 +33,7 @@ class Panel {
     this.plot = new Plot({ description: title, height, xTicks: (width) => timeTicks(origin + view.from, origin + view.to, width) });
     this.#lines = shape("svg", { viewBox: `0 0 ${LINE_WIDTH} ${rows.length}`, preserveAspectRatio: "none" });
     this.plot.draw(this.#canvas, this.#lines);
-    this.plot.drawYAxis(categoryTicks(rows.map((row) => row.name), height, LABEL_HEIGHT));
+    this.plot.drawYAxis(rowTicks(rows, height));
     this.node = withAttributes(figure(`${title}: ${duration(span_ns)}`, this.plot.node), { id });
 
     addGestures(this.plot, view);

@@ -10,6 +10,8 @@ use crate::text::{duration, percent, share};
 /// A smaller share of the run is no gain to speak of.
 const LEAST_GAIN: f64 = 0.005;
 const ALMOST_ALL: f64 = 0.95;
+/// As a factor.
+const WELL_ABOVE: f64 = 1.5;
 
 pub(crate) struct RootCause {
     cause: Cause,
@@ -38,9 +40,12 @@ impl RootCause {
 impl Evidence<'_> {
     pub(super) fn root_cause(&self) -> Option<Conclusion> {
         let root = self.analyses.root_cause.as_ref()?;
-        let Cause { region, ranks, cost_ns, costliest_path, .. } = &root.cause;
+        let Cause { region, ranks, cost_ns, costliest_path, before, .. } = &root.cause;
         let waits = &self.analyses.waits;
-        let place = self.place(region);
+        let place = match before.as_deref().and_then(<[_]>::last) {
+            Some(call) => format!("before {}", self.analyses.names.short(call)),
+            None => self.place(region),
+        };
         let is_between_ranks = waits.waiting_ns >= waits.all_waiting_ns / 2;
         let claim = match (is_between_ranks, self.standing_out(ranks, *cost_ns).map(|first| first.rank)) {
             (true, Some(rank)) => format!("Others wait for rank {rank}, and its time {place} is the largest cause."),
@@ -52,24 +57,32 @@ impl Evidence<'_> {
         if let Some(first) = ranks.first().filter(|first| share(first.time_ns, *cost_ns) < ALMOST_ALL) {
             detail += &format!(", and {} of that comes from rank {}", percent(first.time_ns, *cost_ns), first.rank);
         }
-        detail += &format!(". {}", self.gain(root).unwrap_or_default());
-        Some(Conclusion::fact(claim, detail.trim_end()).in_path(self.analyses.names.path(costliest_path)))
+        detail += ".";
+        for sentence in self.gains(root).into_iter().flatten() {
+            detail += &format!(" {sentence}");
+        }
+        let path = before.as_deref().unwrap_or(costliest_path);
+        Some(Conclusion::fact(claim, detail).in_path(self.analyses.names.path(path)))
     }
 
-    /// The replay's prediction. Where it has none, as for work that only one rank does, the critical path's bound.
-    fn gain(&self, root: &RootCause) -> Option<String> {
+    /// The replay's prediction, and the critical path's bound where that is well above it. Balancing call by call
+    /// gains nothing from work that only one rank does, or from calls that only one rank adds.
+    fn gains(&self, root: &RootCause) -> [Option<String>; 2] {
+        let RootCause { cause, balancing_gain_ns } = root;
         let run_ns = self.analyses.run_ns();
         let describe = |gain_ns| {
             let text = format!("{} ({} of the run)", duration(gain_ns), percent(gain_ns, run_ns));
             (share(gain_ns, run_ns) >= LEAST_GAIN).then_some(text)
         };
-        if let Some(gain) = describe(root.balancing_gain_ns) {
-            let name = self.analyses.names.short(&root.cause.region);
-            return Some(format!("A replay with every call of {name} balanced predicts a gain of {gain}."));
-        }
-        let on_path = self.analyses.waits.critical_path.iter().find(|row| row.path == root.cause.path)?;
-        let gain = describe(on_path.excess_ns).filter(|_| is_work(self.definitions, &on_path.region))?;
-        Some(format!("It is longer on the critical path than on average, so up to {gain} can be gained."))
+        let name = self.analyses.names.short(&cause.region);
+        let predicted = describe(*balancing_gain_ns)
+            .map(|gain| format!("A replay with every call of {name} balanced predicts a gain of {gain}."));
+
+        let on_path = self.analyses.waits.critical_path.iter().find(|row| row.path == cause.path);
+        let excess_ns = on_path.filter(|row| is_work(self.definitions, &row.region)).map_or(0, |row| row.excess_ns);
+        let bound = describe(excess_ns).filter(|_| share(excess_ns, *balancing_gain_ns) >= WELL_ABOVE);
+        let place = self.place(&cause.region);
+        [predicted, bound.map(|gain| format!("Sharing all the time {place} evenly could gain up to {gain}."))]
     }
 
     fn place(&self, region: &str) -> String {
@@ -81,10 +94,9 @@ impl Evidence<'_> {
 
     /// The first of `shares`, if it is well above an even share and above the next.
     pub(super) fn standing_out(&self, shares: &[RankTime], total_ns: u64) -> Option<RankTime> {
-        const FACTOR: f64 = 1.5;
         let even_ns = total_ns / self.analyses.waits.ranks.len().max(1) as u64;
         let rival_ns = shares.get(1).map_or(0, |second| second.time_ns).max(even_ns);
-        shares.first().copied().filter(|first| share(first.time_ns, rival_ns) >= FACTOR)
+        shares.first().copied().filter(|first| share(first.time_ns, rival_ns) >= WELL_ABOVE)
     }
 }
 

@@ -26,7 +26,6 @@ pub(crate) struct WaitTables {
 #[derive(Serialize)]
 struct Site {
     region: String,
-    /// It ends in `region`.
     path: Vec<String>,
     source: Option<String>,
     ranks: Vec<RankTime>,
@@ -69,7 +68,11 @@ impl WaitTables {
     pub(crate) fn new(waits: &Waits, names: &Names) -> Self {
         let cause_row = |cause: &Cause| {
             let source = source(cause.file.as_deref(), cause.line);
-            let site = Site::new(&cause.region, cause.path.as_deref(), source, &cause.ranks, names);
+            let path = cause.before.as_deref().or(cause.path.as_deref());
+            let mut site = Site::new(&cause.region, path, source, &cause.ranks, names);
+            if let Some(call) = cause.before.as_deref().and_then(<[_]>::last) {
+                site.region = format!("The code before {}", names.short(call));
+            }
             CauseRow { site, cost_ns: cause.cost_ns, direct_ns: cause.direct_ns }
         };
         let wait_row = |wait: &Wait| {

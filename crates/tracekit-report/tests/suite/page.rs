@@ -151,7 +151,7 @@ fn a_gpu_stream_gets_a_row_and_a_sentence_but_no_part_in_the_efficiency() -> Res
     let data = data_of(&script)?;
     assert!(claims(&data).contains(&"The GPU runs kernels for 40% of the run."));
     assert!(data["over_time"].is_null());
-    assert_eq!(data["timelines"]["measured"]["rows"][1]["name"], "GPU 0.1");
+    assert_eq!(data["timelines"]["measured"]["rows"][1]["name"], "stream 0.1");
     assert_eq!(
         [&data["regions"]["rows"][0]["name"], &data["kernels"]["rows"][0]["name"]],
         ["cuStreamSynchronize", "kernel"]
