@@ -40,9 +40,9 @@ test("the keyboard reads calls, zooms on them and pans", () =>
     await press(page, "Tab", "ArrowRight");
     assert.match(await tooltip(page), /^main /);
     await press(page, "ArrowRight");
-    assert.match(await tooltip(page), /^compute \(Computing\)\nrank 0.*\n10.0 µs from 0/);
+    assert.match(await tooltip(page), /^compute \(Computing\)\nrank 0.*\n10.0 µs from 1 ns$/);
     await press(page, "ArrowDown");
-    assert.match(await tooltip(page), /^compute \(Computing\)\nrank 1.*\n11.0 µs from 0/);
+    assert.match(await tooltip(page), /^compute \(Computing\)\nrank 1.*\n11.0 µs from 1 ns$/);
     await press(page, "ArrowRight");
     assert.match(await tooltip(page), /^MPI_Sendrecv .*\nrank 1/);
 
@@ -106,6 +106,15 @@ test("a call with callees shows its own duration, not a fragment's", () =>
     assert.match(await tooltip(page), /^inner .*\n.*\n600 ns from 100 ns$/);
   }));
 
+/** Puppeteer's own `reload` never returns in Firefox, for a page that came back from the history. */
+async function reload(page) {
+  await page.evaluate(() => {
+    document.title = "";
+    setTimeout(() => location.reload());
+  });
+  await page.waitForFunction(() => document.title !== "");
+}
+
 test("the colouring and its control agree after leaving the page and going back", () =>
   withPage(ring(), async (page) => {
     const byActivity = await picture(page);
@@ -117,7 +126,7 @@ test("the colouring and its control agree after leaving the page and going back"
     await page.evaluate(() => history.back());
     await page.waitForFunction(() => document.title.includes("made-ring"));
     for (const reloads of [false, true]) {
-      if (reloads) await page.reload();
+      if (reloads) await reload(page);
       await drawn(page);
       assert.equal(await page.$eval("#colouring", (control) => control.value), "region");
       assert((await picture(page)) === byRegion, "the timeline is coloured by region");
