@@ -22,7 +22,8 @@ impl Subject {
     pub(crate) fn title(&self) -> String {
         let Some(path) = &self.path else { return "A trace built in memory".to_owned() };
         let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
-        let above = path.ancestors().nth(if path.is_dir() { 1 } else { 2 }).and_then(|above| path.strip_prefix(above).ok());
+        let above =
+            path.ancestors().nth(if path.is_dir() { 1 } else { 2 }).and_then(|above| path.strip_prefix(above).ok());
         clip(&above.unwrap_or(&path).to_string_lossy())
     }
 

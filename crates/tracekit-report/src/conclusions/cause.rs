@@ -5,7 +5,7 @@ use tracekit_core::{Activity, Definitions, Result, Timeline};
 use tracekit_replay::Replay;
 
 use super::{Conclusion, Evidence, NOTABLE};
-use crate::text::{duration, percent, share};
+use crate::text::{clip, duration, percent, share};
 
 /// A smaller share of the run is no gain to speak of.
 const LEAST_GAIN: f64 = 0.005;
@@ -42,20 +42,21 @@ impl Evidence<'_> {
         let root = self.analyses.root_cause.as_ref()?;
         let Cause { region, ranks, cost_ns, costliest_path, before, .. } = &root.cause;
         let waits = &self.analyses.waits;
-        let place = match before.as_deref().and_then(<[_]>::last) {
-            Some(call) => format!("before {}", self.analyses.names.short(call)),
-            None => self.place(region),
-        };
         let is_between_ranks = waits.waiting_ns >= waits.all_waiting_ns / 2;
-        let claim = match (is_between_ranks, self.standing_out(ranks, *cost_ns).map(|first| first.rank)) {
-            (true, Some(rank)) => format!("Others wait for rank {rank}, and its time {place} is the largest cause."),
-            (true, None) => format!("Ranks wait for each other, and uneven time {place} is the largest cause."),
-            (false, Some(rank)) => format!("Threads wait, and rank {rank}'s time {place} is the largest cause."),
-            (false, None) => format!("Threads wait for each other, and the time {place} is the largest cause."),
+        let who = match (is_between_ranks, self.standing_out(ranks, *cost_ns).map(|first| first.rank)) {
+            (true, Some(rank)) => format!("Others wait for rank {rank}"),
+            (true, None) => "Ranks wait for each other".to_owned(),
+            (false, Some(rank)) => format!("Threads wait for one of rank {rank}"),
+            (false, None) => "Threads wait for each other".to_owned(),
         };
-        let mut detail = format!("It causes {} of all waiting", percent(*cost_ns, waits.all_waiting_ns));
+        let what = match before {
+            Some(_) => clip(&root.cause.description()),
+            None => format!("extra time {}", self.place(region)),
+        };
+        let claim = format!("{who}, above all because of {what}.");
+        let mut detail = format!("That causes {} of all waiting", percent(*cost_ns, waits.all_waiting_ns));
         if let Some(first) = ranks.first().filter(|first| share(first.time_ns, *cost_ns) < ALMOST_ALL) {
-            detail += &format!(", and {} of that comes from rank {}", percent(first.time_ns, *cost_ns), first.rank);
+            detail += &format!(", and {} of it comes from rank {}", percent(first.time_ns, *cost_ns), first.rank);
         }
         detail += ".";
         for sentence in self.gains(root).into_iter().flatten() {
@@ -79,7 +80,9 @@ impl Evidence<'_> {
             .map(|gain| format!("A replay with every call of {name} balanced predicts a gain of {gain}."));
 
         let on_path = self.analyses.waits.critical_path.iter().find(|row| row.path == cause.path);
-        let excess_ns = on_path.filter(|row| is_work(self.definitions, &row.region)).map_or(0, |row| row.excess_ns);
+        let is_late_start = cause.before.as_ref().is_some_and(Vec::is_empty);
+        let can_be_shared = is_work(self.definitions, &cause.region) && !is_late_start;
+        let excess_ns = on_path.filter(|_| can_be_shared).map_or(0, |row| row.excess_ns);
         let bound = describe(excess_ns).filter(|_| share(excess_ns, *balancing_gain_ns) >= WELL_ABOVE);
         let place = self.place(&cause.region);
         [predicted, bound.map(|gain| format!("Sharing all the time {place} evenly could gain up to {gain}."))]

@@ -6,7 +6,7 @@ use tracekit_analysis::{Cause, CriticalRegion, RankTime, Wait, WaitKind, Waits};
 use super::Top;
 use super::profile::source;
 use crate::names::Names;
-use crate::text::share;
+use crate::text::{clip, share};
 
 const RANKS_NAMED: usize = 2;
 /// What has a smaller share of the critical path, or of the costliest cause's cost, gets no row.
@@ -70,8 +70,8 @@ impl WaitTables {
             let source = source(cause.file.as_deref(), cause.line);
             let path = cause.before.as_deref().or(cause.path.as_deref());
             let mut site = Site::new(&cause.region, path, source, &cause.ranks, names);
-            if let Some(call) = cause.before.as_deref().and_then(<[_]>::last) {
-                site.region = format!("The code before {}", names.short(call));
+            if cause.before.is_some() {
+                site.region = clip(&cause.description());
             }
             CauseRow { site, cost_ns: cause.cost_ns, direct_ns: cause.direct_ns }
         };

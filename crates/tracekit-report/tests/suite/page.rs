@@ -43,9 +43,9 @@ fn an_imbalanced_run_is_explained_with_its_numbers() -> Result<()> {
     assert_eq!(data["timelines"]["ideal"]["span_ns"], 800);
     let headline = json!({
         "kind": "headline",
-        "claim": "Others wait for rank 0, and its time in solve is the largest cause.",
+        "claim": "Others wait for rank 0, above all because of extra time in solve.",
         "path": [],
-        "detail": "It causes 100% of all waiting. A replay with every call of solve balanced predicts a gain of 300 ns \
+        "detail": "That causes 100% of all waiting. A replay with every call of solve balanced predicts a gain of 300 ns \
                    (30% of the run).",
     });
     assert_eq!(data["conclusions"][0], headline);
