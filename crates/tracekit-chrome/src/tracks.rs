@@ -7,6 +7,9 @@ use tracekit_spans::{Process, Recorder, Track, TrackKind};
 use crate::json::Raw;
 use crate::record::Record;
 
+/// Names of processes by which rocprof is recognised.
+const ROCPROF_TITLES: [&str; 3] = ["CPU HIP API", "CPU HSA API", "COPY"];
+
 /// How a producer uses `pid`.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Producer {
@@ -77,7 +80,7 @@ impl Tracks {
 
     /// Names and orders the tracks, and gives them their processes. A file that is one rank gets `whole`.
     pub(crate) fn finish(&self, producer: Producer, whole: Process, recorder: &mut Recorder<'_>) {
-        let is_rocprof = self.process_names.values().any(|name| name == "CPU HIP API" || name == "CPU HSA API");
+        let is_rocprof = self.process_names.values().any(|name| ROCPROF_TITLES.contains(&without_index(name)));
         let mut totals = 0;
         for (identity, track) in self.identities.iter().zip(&mut recorder.part.tracks) {
             self.describe(identity, track);
@@ -134,17 +137,26 @@ impl Tracks {
 
     /// rocprof has a `pid` for each API, one for copies, and one for each GPU.
     fn describe_as_rocprof(&self, identity: &Identity, track: &mut Track) {
-        let title = self.process_name(&identity.pid).unwrap_or_default();
+        let title = without_index(self.process_name(&identity.pid).unwrap_or_default());
         let device = title.strip_prefix("GPU").and_then(|number| number.trim().parse::<u32>().ok());
-        track.is_main = false;
+        track.is_main = title == "CPU HIP API";
         if let Some(device) = device {
             track.kind = TrackKind::Stream;
             track.name = format!("HIP[{device}:{}]", identity.tid);
         } else if title == "COPY" {
             track.kind = TrackKind::CopyEngine;
             track.name = format!("HIP copies {}", identity.tid);
+        } else if title.starts_with("GPU Barriers") {
+            // They are neither a thread nor work.
+            track.kind = TrackKind::Overhead;
+            track.name = title.to_owned();
         }
     }
+}
+
+/// Some versions of rocprof number their titles, as in `0 CPU HIP API`.
+fn without_index(title: &str) -> &str {
+    title.trim_start_matches(|character: char| character.is_ascii_digit()).trim_start()
 }
 
 /// Ids that are not numbers sort last.

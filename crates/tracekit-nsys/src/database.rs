@@ -43,6 +43,10 @@ impl<'a> Database<'a> {
         self.tables.keys().any(|name| name == "StringIds" || name.starts_with("CUPTI_ACTIVITY_KIND_"))
     }
 
+    pub(crate) fn has_table(&self, name: &str) -> bool {
+        self.tables.contains_key(name)
+    }
+
     /// Fails if the file is shorter than its header says.
     pub(crate) fn check_length(&self) -> Result<()> {
         if self.bytes < self.declared_bytes { Err(cut(self.path, self.bytes, self.declared_bytes)) } else { Ok(()) }

@@ -30,7 +30,8 @@ pub(crate) fn read(
     damage: &mut Findings,
 ) -> Result<Vec<Span>> {
     let mut unclosed = Vec::new();
-    // By name, so that the text of each is looked at once.
+    // Beside MPI's own tables, a range with the name of a call is only the program's label for it.
+    let may_be_mpi = !mpi::TABLES.iter().any(|table| database.has_table(table));
     let mut calls = mpi::CallsByName::default();
     let columns = ["start", "end", "eventType", "globalTid", "text", "textId"];
     database.for_each(EVENTS, columns, damage, |[start, end, kind, thread, text, text_id]| {
@@ -59,7 +60,7 @@ pub(crate) fn read(
             unclosed.push(span);
             return limits::check("ranges that never end", unclosed.len() as u64, limits::CALL_DEPTH).map(drop);
         }
-        let fact = match calls.get(name, decoder) {
+        let fact = match calls.get(name, decoder).filter(|_| may_be_mpi) {
             Some(call) => mpi::fact_without_arguments(call, thread.required()?, decoder)?,
             None => None,
         };

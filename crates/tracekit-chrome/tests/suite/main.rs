@@ -3,4 +3,5 @@
 mod damage;
 mod events;
 mod kineto;
+mod producers;
 mod support;

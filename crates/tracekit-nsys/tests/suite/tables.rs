@@ -134,3 +134,12 @@ fn a_stream_waits_for_the_latest_recording_of_an_event() {
     let links = links(&read(&["k"], &statements.concat()));
     assert_eq!(links.iter().map(|link| (link.from, link.to)).collect::<Vec<_>>(), [(((0, 1), 5), ((0, 2), 6))]);
 }
+
+#[test]
+fn a_label_around_an_mpi_call_is_no_second_collective() {
+    let statements = [
+        table("NVTX_EVENTS", NVTX_COLUMNS, &format!("(0, 9, 59, {THREAD}, 'MPI_Barrier')")),
+        table("MPI_COLLECTIVES_EVENTS", "start, end, globalTid, textId, commUid", &format!("(1, 8, {THREAD}, 1, 1)")),
+    ];
+    assert_eq!(Facts::of(&read(&["MPI_Barrier"], &statements.concat())).collectives.len(), 1);
+}
