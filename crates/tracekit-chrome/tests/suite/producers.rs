@@ -6,12 +6,22 @@ use crate::support::{calls, read, span};
 
 #[test]
 fn rocprofs_pids_are_the_threads_and_streams_of_one_rank() {
-    let title = |pid: u32, name: &str| format!(r#"{{"ph":"M","name":"process_name","pid":{pid},"args":{{"name":"{name}"}}}}"#);
-    let work = |pid: u32, name: &str| format!(r#"{{"ph":"X","name":"{name}","pid":"{pid}","tid":"0","ts":"5","dur":"1"}}"#);
-    let parts = [(0, "Markers and Ranges", "step"), (1, "1 COPY", "CopyHostToDevice"), (2, "0 CPU HIP API", "hipMalloc"), (7, "GPU1", "add")];
+    let title =
+        |pid: u32, name: &str| format!(r#"{{"ph":"M","name":"process_name","pid":{pid},"args":{{"name":"{name}"}}}}"#);
+    let work =
+        |pid: u32, name: &str| format!(r#"{{"ph":"X","name":"{name}","pid":"{pid}","tid":"0","ts":"5","dur":"1"}}"#);
+    let parts = [
+        (0, "Markers and Ranges", "step"),
+        (1, "1 COPY", "CopyHostToDevice"),
+        (2, "0 CPU HIP API", "hipMalloc"),
+        (7, "GPU1", "add"),
+    ];
     let events = parts.map(|(pid, name, call)| format!("{},{}", title(pid, name), work(pid, call)));
     let timeline = read(format!(r#"{{"traceEvents":[{{}},{}]}}"#, events.join(",")));
-    assert_eq!(calls(&timeline), ["0.0 hipMalloc 0-1000", "0.1 step 0-1000", "0.2 add 0-1000", "0.3 CopyHostToDevice 0-1000"]);
+    assert_eq!(
+        calls(&timeline),
+        ["0.0 hipMalloc 0-1000", "0.1 step 0-1000", "0.2 add 0-1000", "0.3 CopyHostToDevice 0-1000"]
+    );
     let definitions = timeline.definitions();
     assert_eq!((definitions.locations[2].kind, definitions.locations[2].device), (LocationKind::Gpu, Some(1)));
     let role = |name| definitions.role(definitions.find_region(name).unwrap());
