@@ -83,16 +83,20 @@ fn a_long_chain_settles_in_either_direction() -> Result<()> {
 
 #[test]
 fn hosts_are_aligned_on_the_ends_of_nccl_collectives() -> Result<()> {
-    // Ranks 2 and 3 are on a host whose clock is 400 ahead. No collective ends before its last member begins.
+    // With the first skew no collective ends before its last member begins. The second is as long as a step.
+    [400, 1000].into_iter().try_for_each(align_hosts)
+}
+
+fn align_hosts(second_host_ahead: u64) -> Result<()> {
     let mut script = Script::with_streams(&[1; 4], 1);
-    for (rank, skew) in [(0, 0), (1, 0), (2, 400), (3, 400)] {
+    for (rank, skew) in (0..).zip([0, 0, second_host_ahead, second_host_ahead]) {
         script.thread(rank, 0).call((skew, skew + 3000), "train");
         for step in [0, 1000, 2000] {
             allreduce(script.thread(rank, 1), (skew + step + 10, skew + step + 900), ALLREDUCE, None);
         }
     }
     let shifted = synchronise_clocks(&script.timeline())?;
-    assert_eq!(first_times(&shifted)?, [400; 4]);
+    assert_eq!(first_times(&shifted)?, [second_host_ahead; 4]);
     assert_eq!(waits(&shifted)?.waiting_ns, 0);
     Ok(())
 }

@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 
 use crate::spool::{Reader, Sorted, Spool};
 use crate::walker::Lifetime;
-use crate::{Code, CommId, Definitions, Findings, Members, Position, Result, Root, Timeline, ordered};
+use crate::{Code, CommId, Definitions, Findings, LocationId, Members, Position, Result, Root, Timeline, ordered};
 
 /// Every collective of a trace, by scope. Clones are cheap.
 #[derive(Clone)]
@@ -61,7 +61,7 @@ impl Instances {
                     let scope = member.scope.index(definitions);
                     let count = counts.entry(scope).or_default();
                     let sequence = std::mem::replace(count, *count + 1);
-                    if sequence == 0 && is_clipped(&member, lifetimes) {
+                    if sequence == 0 && is_clipped(definitions, &member, lifetimes) {
                         tallies[scope].clipped.fetch_add(1, Relaxed);
                     }
                     writer.push(scope, &Numbered { sequence, member })
@@ -160,8 +160,12 @@ impl Instances {
     }
 }
 
-fn is_clipped(member: &Member, lifetimes: &[Option<Lifetime>]) -> bool {
-    lifetimes.get(member.location.index()).copied().flatten().is_some_and(|lifetime| lifetime.first == member.begin)
+/// A collective is often the first event of a stream or a worker, so there its master thread must not precede it either.
+fn is_clipped(definitions: &Definitions, member: &Member, lifetimes: &[Option<Lifetime>]) -> bool {
+    let first =
+        |location: LocationId| lifetimes.get(location.index()).copied().flatten().map(|lifetime| lifetime.first);
+    let master = definitions.processes[definitions.rank_of(member.location) as usize].master();
+    first(member.location) == Some(member.begin) && first(master).is_none_or(|time| time >= member.begin)
 }
 
 /// Puts the members of one instance in the order of their ranks in its communicator.
