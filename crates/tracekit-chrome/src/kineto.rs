@@ -172,8 +172,10 @@ impl Groups {
 
     /// Says who is in each group. The recorder's tracks must have their order.
     pub(crate) fn finish(&self, recorder: &mut Recorder<'_>) {
+        let listed = self.declared.iter().filter(|group| group.is_listed());
+        let listed: FxHashMap<_, _> = listed.map(|group| (&group.name, group)).collect();
         for (&index, used) in &self.used {
-            let declared = self.declared.iter().find(|declared| declared.name == used.name && declared.is_listed());
+            let declared = listed.get(&used.name).copied();
             recorder.part.groups[index as usize] = self.resolve("Process group", declared.unwrap_or(used));
         }
         let groups: Vec<_> = self.declared.iter().filter(|group| group.has_gloo).collect();

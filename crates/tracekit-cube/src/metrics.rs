@@ -48,7 +48,7 @@ impl Metric {
         Self { name, title, description, kind: Kind::ExclusiveTime, is_part: false, values }
     }
 
-    fn as_part(self) -> Self {
+    fn into_part(self) -> Self {
         Self { is_part: true, ..self }
     }
 }
@@ -77,8 +77,8 @@ pub(crate) fn of(definitions: &Definitions, tree: &CallTree, times: &[PathTime],
             values(&waits.critical_path),
         ),
         Metric::time("delay", "Causes", "Waiting, charged to where it began", [&direct[..], &indirect].concat()),
-        Metric::time("delay_direct", "Direct", "The waiting of those who waited for it", direct).as_part(),
-        Metric::time("delay_indirect", "Indirect", "The waiting that they passed on to others", indirect).as_part(),
+        Metric::time("delay_direct", "Direct", "The waiting of those who waited for it", direct).into_part(),
+        Metric::time("delay_indirect", "Indirect", "The waiting that they passed on to others", indirect).into_part(),
     ]);
     metrics
 }
@@ -109,7 +109,7 @@ fn waits_by_kind(definitions: &Definitions, tree: &CallTree, waits: &LocatedWait
         let own = (kind.name().replace('-', "_"), kind.name().replace('-', " "));
         let (name, title) = known.unwrap_or((&own.0, &own.1));
         let title = title[..1].to_ascii_uppercase() + &title[1..];
-        Metric::time(name, &title, "One kind of waiting", values).as_part()
+        Metric::time(name, &title, "One kind of waiting", values).into_part()
     })
 }
 

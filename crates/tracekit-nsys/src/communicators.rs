@@ -1,6 +1,8 @@
 //! MPI's ranks and communicators. Each process has a row for its own place in each communicator.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use tracekit_core::{Code, Findings, Result, limits};
 use tracekit_spans::{Group, Library, Membership};
 
@@ -118,8 +120,8 @@ fn define(row: &Row, process: Pid, decoder: &mut Decoder<'_, '_>) -> Result<()> 
             let nth = decoder.communicators.duplicates.entry(parent).or_default();
             *nth += 1;
             group = decoder.recorder.part.groups[parent as usize].clone();
-            group.name =
-                format!("Duplicate {nth} of {}", if group.name.is_empty() { "the world" } else { &group.name });
+            // The same on every member, and no longer for a duplicate of a duplicate.
+            group.name = format!("Duplicate {:016x}", FxBuildHasher.hash_one((&group.name, *nth)));
             if group.membership == Membership::World {
                 group.membership = Membership::Everyone;
             }

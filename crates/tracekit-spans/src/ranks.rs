@@ -7,6 +7,9 @@ use tracekit_core::{Code, Error, Findings, Position, Result, limits};
 
 use crate::Part;
 
+/// A few bytes can state any rank, and each lower one then takes memory.
+const MOST_RANKS: usize = 500_000;
+
 /// A process, by its file and its index there.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Holder {
@@ -34,8 +37,7 @@ impl Ranks {
         for (file, part) in parts.iter().enumerate() {
             for (index, process) in part.processes.iter().enumerate() {
                 let rank = process.rank.unwrap_or(next);
-                limits::check("ranks", u64::from(rank) + 1, limits::LOCATIONS)
-                    .map_err(|error| error.in_file(&files[file]))?;
+                limits::check("ranks", u64::from(rank) + 1, MOST_RANKS).map_err(|error| error.in_file(&files[file]))?;
                 if process.rank.is_none() {
                     next += 1;
                     guessed += 1;

@@ -50,11 +50,12 @@ fn a_second_document_is_reported_and_not_read() {
 }
 
 #[test]
-fn deep_nesting_long_names_and_far_times_are_past_the_limits() {
+fn deep_nesting_long_names_and_absurd_numbers_are_past_the_limits() {
     let nested = format!(r#"[{{"ph":"X","args":{{"a":{}"#, "[".repeat(100_000));
     let long = format!("[{}]", span(&"x".repeat(2 << 20), 0, 1));
     let far = format!("[{}]", span("a", 9_000_000_000_000_000, 1));
-    for text in [nested, long, far] {
+    let rank = r#"{"distributedInfo":{"rank":3000000},"traceEvents":[]}"#.to_owned();
+    for text in [nested, long, far, rank] {
         assert_eq!(read_in(text, &salvaging_context()).err().unwrap().kind(), ErrorKind::Limit);
     }
 }

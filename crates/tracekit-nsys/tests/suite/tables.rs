@@ -143,3 +143,24 @@ fn a_label_around_an_mpi_call_is_no_second_collective() {
     ];
     assert_eq!(Facts::of(&read(&["MPI_Barrier"], &statements.concat())).collectives.len(), 1);
 }
+
+#[test]
+fn communicators_without_a_uid_are_told_by_their_handles_and_parents() {
+    let made = |rank| format!("({rank}, 0, 1{rank}, 0, {rank}, 2), ({rank}, 1, 2{rank}, 1{rank}, NULL, NULL)");
+    let barriers = format!(
+        "(2, 9, {THREAD}, 1, 20), (4, 9, {OTHER_THREAD}, 1, 21), (10, 12, {THREAD}, 1, 10), (11, 12, {OTHER_THREAD}, 1, 11)"
+    );
+    let statements = [
+        two_ranks(),
+        table(
+            "MPI_COMMUNICATORS",
+            "rank, timestamp, commHandle, parentHandle, localRank, size",
+            &[0, 1].map(made).join(","),
+        ),
+        table("MPI_COLLECTIVES_EVENTS", "start, end, globalTid, textId, commHandle", &barriers),
+    ];
+    let timeline = read(&["MPI_Barrier"], &statements.concat());
+    let members: Vec<_> = Facts::of(&timeline).collectives.iter().map(|collective| collective.members.len()).collect();
+    assert_eq!((members, timeline.definitions().communicators.len()), (vec![2, 2], 2));
+    assert!(timeline.findings().is_empty());
+}
