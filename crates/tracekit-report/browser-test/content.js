@@ -105,6 +105,13 @@ test("counters and files have a section where the trace has them", async () => {
   }
 });
 
+test("a run that its files limit names the slowest", () =>
+  withPage(report(testdata("otf2/scorep-io"), "--exclude-startup"), async (page) => {
+    const [slowest] = await firstRow(page, "#files");
+    assert.match(await text(page, ".headline"), /^I\/O limits/);
+    assert((await text(page, "#conclusions")).includes(`is on ${slowest}.`));
+  }));
+
 test("several traces give a scaling study, with the table and the plots", () =>
   withPage(study(), async (page) => {
     // Each doubling divides the global efficiency by 2 × 0.6.

@@ -44,15 +44,16 @@ test("the keyboard reads calls, zooms on them and pans", () =>
     await press(page, "ArrowDown");
     assert.match(await tooltip(page), /^compute \(Computing\)\nrank 1.*\n11.0 µs from 1 ns$/);
     await press(page, "ArrowRight");
-    assert.match(await tooltip(page), /^MPI_Sendrecv .*\nrank 1/);
+    assert.match(await tooltip(page), /^MPI_Sendrecv .*\nrank 1.*\n3.50 µs from 11.00 µs$/);
 
+    // The call's middle, at 12.75 µs, keeps its place.
     await press(page, "=", "=");
-    assert.equal(await text(page, "#view"), "Showing 8.8 µs to 68.8 µs (60.0 µs).");
+    assert.equal(await text(page, "#view"), "Showing 9.6 µs to 69.6 µs (60.0 µs).");
     assert.match(await tooltip(page), /^MPI_Sendrecv /);
     await page.keyboard.down("Shift");
     await press(page, "ArrowRight");
     await page.keyboard.up("Shift");
-    assert.equal(await text(page, "#view"), "Showing 23.8 µs to 83.8 µs (60.0 µs).");
+    assert.equal(await text(page, "#view"), "Showing 24.6 µs to 84.6 µs (60.0 µs).");
     await press(page, "0", "Escape");
     assert.deepEqual([await text(page, "#view"), await tooltip(page)], [WHOLE_RING, ""]);
   }));

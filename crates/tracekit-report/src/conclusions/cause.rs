@@ -46,7 +46,7 @@ impl Evidence<'_> {
         let who = match (is_between_ranks, self.standing_out(ranks, *cost_ns).map(|first| first.rank)) {
             (true, Some(rank)) => format!("Others wait for rank {rank}"),
             (true, None) => "Ranks wait for each other".to_owned(),
-            (false, Some(rank)) => format!("Threads wait for one of rank {rank}"),
+            (false, Some(rank)) => format!("Threads wait for a thread of rank {rank}"),
             (false, None) => "Threads wait for each other".to_owned(),
         };
         let what = match before {

@@ -6,7 +6,7 @@ use super::cause::is_work;
 use super::{Conclusion, Evidence, NOTABLE};
 use crate::analyses::Analyses;
 use crate::tables::{host_regions, is_parallel_region};
-use crate::text::{duration, percent, share, total};
+use crate::text::{duration, file_name, percent, share, total};
 
 /// Ranks whose least time is this share of the most are not worth telling apart.
 const EVEN: f64 = 0.9;
@@ -55,6 +55,15 @@ impl Evidence<'_> {
         let part = percent(longest.exclusive_ns.min(usage.serial_ns), usage.serial_ns);
         let detail = format!("Of that, {part} is in {}.", names.short(&longest.region));
         Some(Conclusion::fact(claim, detail).in_path(names.path(&longest.path)))
+    }
+
+    pub(super) fn files(&self) -> Option<Conclusion> {
+        let profile = &self.analyses.profile;
+        let longest = profile.files.first().filter(|file| share(file.time_ns, profile.thread_ns) >= NOTABLE)?;
+        let files_ns = total(profile.files.iter().map(|file| file.time_ns));
+        let claim = format!("Operations on files take {} of the threads' time.", percent(files_ns, profile.thread_ns));
+        let detail = format!("Of that, {} is on {}.", percent(longest.time_ns, files_ns), file_name(&longest.name));
+        Some(Conclusion::fact(claim, detail))
     }
 
     pub(super) fn waiting(&self) -> Option<Conclusion> {

@@ -75,7 +75,7 @@ pub(crate) fn conclusions(definitions: &Definitions, analyses: &Analyses) -> Vec
     }
     let evidence = Evidence { definitions, analyses };
     let mut leading = vec![evidence.verdict()];
-    let mut facts = vec![evidence.gpus(), evidence.serial_code()];
+    let mut facts = vec![evidence.gpus(), evidence.serial_code(), evidence.files()];
     match evidence.root_cause() {
         Some(cause) if evidence.is_limited_by_waiting() => leading.insert(0, cause),
         cause => facts.push(cause),
