@@ -2,8 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { pathToFileURL } from "node:url";
-import { KINDS, PAGES, drawn, picture, placeIn, pointAt, press, report, resize, ring, text, texts, traceOfCalls, withPage } from "./support.js";
+import { KINDS, PAGES, drawn, picture, placeIn, pointAt, press, report, resize, ring, text, texts, traceOfCalls, visit, withPage } from "./support.js";
 
 const WHOLE_RING = "Showing 0 µs to 240 µs (240 µs).";
 const tooltip = (page) => text(page, "#tooltip");
@@ -123,7 +122,7 @@ test("the colouring and its control agree after leaving the page and going back"
     const byRegion = await picture(page);
     assert.notEqual(byRegion, byActivity);
 
-    await page.goto(pathToFileURL(KINDS.GPU()).href);
+    await visit(page, KINDS.GPU());
     await page.evaluate(() => history.back());
     await page.waitForFunction(() => document.title.includes("made-ring"));
     for (const reloads of [false, true]) {

@@ -59,6 +59,11 @@ function traceOfRanks(ranks, ns) {
 
 export const drawn = (page) => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
 
+export async function visit(page, file) {
+  await page.goto(pathToFileURL(file).href);
+  await drawn(page);
+}
+
 export async function resize(page, width) {
   await page.setViewport({ ...page.viewport(), width });
   await drawn(page);
@@ -74,8 +79,7 @@ export async function withPage(file, check, { theme = "light", width = 1280, has
   page.on("request", (request) => /^(data|about):|\.html$/.test(request.url()) || problems.push(request.url()));
   try {
     await page.setViewport({ width, height: 1000, hasTouch });
-    await page.goto(pathToFileURL(file).href);
-    await drawn(page);
+    await visit(page, file);
     await check(page);
   } finally {
     await page.close();

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { KINDS, firstRow, report, scratch, sections, testdata, text, texts, traceOfCalls, visibleText, withPage } from "./support.js";
+import { KINDS, firstRow, report, ring, scratch, sections, testdata, text, texts, traceOfCalls, visibleText, visit, withPage } from "./support.js";
 
 const legendOf = (page) =>
   page.$$eval("#legend li", (entries) => entries.map((entry) => ({ name: entry.textContent, colour: getComputedStyle(entry.firstChild).backgroundColor })));
@@ -71,19 +71,26 @@ test("a deadlock is told in a whole sentence", () => {
   });
 });
 
-for (const format of ["otf2", "paraver", "tau", "stf", "chrome", "nsys"]) {
-  test(`no ${format} trace gives a missing number, a raw backtick, an empty comparison or a path`, async () => {
-    for (const name of readdirSync(testdata(format))) {
-      // Its fields are random, and only its copy is defined.
-      if (name === "made-every-record") continue;
-      // A folder with several traces says which one is meant.
-      const expected = testdata(`${format}/${name}/expected.json`);
-      const { trace = "" } = existsSync(expected) ? JSON.parse(readFileSync(expected, "utf8")) : {};
-      const file = report(testdata(`${format}/${name}/${trace}`));
-      assert(!readFileSync(file, "utf8").includes(testdata(format)), name);
-      await withPage(file, async (page) => {
-        assert.doesNotMatch(await visibleText(page), /\b(NaN|undefined|null|Infinity)\b(?!-)|`|\b([\d.]+ \S+) instead of \2/, name);
-      });
-    }
+/** `made-every-record` has random fields, and only its copy is defined. */
+function tracesOf(format) {
+  const folders = readdirSync(testdata(format)).filter((name) => name !== "made-every-record");
+  return folders.map((name) => {
+    // A folder with several traces says which one is meant.
+    const expected = testdata(`${format}/${name}/expected.json`);
+    const { trace = "" } = existsSync(expected) ? JSON.parse(readFileSync(expected, "utf8")) : {};
+    return testdata(`${format}/${name}/${trace}`);
   });
+}
+
+for (const format of ["otf2", "paraver", "tau", "stf", "chrome", "nsys"]) {
+  test(`no ${format} trace gives a missing number, a raw backtick, an empty comparison or a path`, () =>
+    // One tab serves them all, since opening it takes longer than a page does.
+    withPage(ring(), async (page) => {
+      for (const trace of tracesOf(format)) {
+        const file = report(trace);
+        assert(!readFileSync(file, "utf8").includes(testdata(format)), trace);
+        await visit(page, file);
+        assert.doesNotMatch(await visibleText(page), /\b(NaN|undefined|null|Infinity)\b(?!-)|`|\b([\d.]+ \S+) instead of \2/, trace);
+      }
+    }));
 }

@@ -1,9 +1,10 @@
+use proptest::prelude::*;
 use serde_json::{Value, json};
 use tracekit_core::staging::Destination;
 use tracekit_core::{ErrorKind, Result};
 use tracekit_replay::{Network, Program, Replay, ReplayOptions, Scaling};
 use tracekit_report::{Subject, write, write_study};
-use tracekit_testkit::{Script, tiny_context, with_threads};
+use tracekit_testkit::{Script, Shape, proptest_config, tiny_context, valid_trace, with_threads};
 
 fn page_of(timeline: &tracekit_core::Timeline) -> Result<String> {
     let folder = tempfile::tempdir().expect("a folder");
@@ -176,12 +177,14 @@ fn ten_thousand_ranks_are_sampled_and_grouped() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn the_page_is_the_same_for_any_threads_and_memory() -> Result<()> {
-    let script = imbalanced("solve");
-    let tight = with_threads(5, || page_of(&script.timeline_in(&tiny_context())))?;
-    assert!(with_threads(1, || page_of(&script.timeline()))? == tight);
-    Ok(())
+proptest! {
+    #![proptest_config(proptest_config(12))]
+
+    #[test]
+    fn the_page_is_the_same_for_any_threads_and_memory(script in valid_trace(Shape::hybrid())) {
+        let tight = with_threads(5, || page_of(&script.timeline_in(&tiny_context())))?;
+        prop_assert!(with_threads(1, || page_of(&script.timeline()))? == tight);
+    }
 }
 
 #[test]
