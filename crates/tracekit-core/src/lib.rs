@@ -53,4 +53,4 @@ pub use findings::{Finding, FindingDetail, Findings, Position};
 pub use input::{Input, Metadata, PairStatistics, RegionStatistics, Statistics};
 pub use mpi::{CollectiveOp, MpiCall, OneSidedCall};
 pub use source::{Cursor, Deliver, Source, SpooledSource};
-pub use timeline::{Events, Task, Timeline};
+pub use timeline::{DeclaredEnd, Events, Task, Timeline};

@@ -30,6 +30,17 @@ struct Shared {
     findings: Mutex<Findings>,
 }
 
+/// How a trace's declared end lies to its last event.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum DeclaredEnd {
+    /// At most 5% of the run later. The run lasts until the later of the two, as in BasicAnalysis.
+    Near(u64),
+    /// Further off, in a whole trace with states. The run went on until then, untraced.
+    AfterStates(u64),
+    /// Further off, as EZTrace and killed jobs declare it. It means nothing.
+    Doubtful,
+}
+
 /// Consecutive locations that one thread handles in order.
 #[derive(Clone, Debug)]
 pub struct Task {
@@ -84,14 +95,16 @@ impl Timeline {
         self.shared.source.weight(location)
     }
 
-    /// How long the run took, given its last event: to the declared end, as in BasicAnalysis. But EZTrace and killed
-    /// jobs declare ends that no event comes near, and the difference would be blamed on the network.
-    pub fn run_ns(&self, last_event_ns: u64) -> u64 {
-        let definitions = self.definitions();
-        let [recorded, declared] = [last_event_ns, definitions.end_ns.unwrap_or(0).min(crate::limits::TIME_NS)]
-            .map(|end| end.saturating_sub(definitions.start_ns));
-        let is_doubtful = !definitions.has_states() || self.context().salvage();
-        if is_doubtful && declared > recorded + recorded / 20 { recorded } else { recorded.max(declared) }
+    /// What to make of the declared end, given the times of the run's first and last event.
+    pub fn declared_end(&self, first_ns: u64, last_ns: u64) -> DeclaredEnd {
+        let declared_ns = self.definitions().end_ns.unwrap_or(0).min(crate::limits::TIME_NS);
+        if declared_ns.saturating_sub(last_ns) <= last_ns.saturating_sub(first_ns) / 20 {
+            DeclaredEnd::Near(declared_ns.max(last_ns))
+        } else if self.definitions().has_states() && !self.context().salvage() {
+            DeclaredEnd::AfterStates(declared_ns)
+        } else {
+            DeclaredEnd::Doubtful
+        }
     }
 
     /// What opening the trace found, and reading the locations that have been read to their end.

@@ -153,7 +153,7 @@ const BLOCKING: u32 = 1 << 8;
 const CERTAIN: u32 = 1 << 9;
 
 impl Seat {
-    #[inline]
+    #[inline(always)]
     fn to_words(self) -> (u32, [u64; 5]) {
         let Part { operation, blocking, certain, root, sent, received } = self.part;
         let small = operation as u32 | (u32::from(blocking) * BLOCKING) | (u32::from(certain) * CERTAIN);
@@ -162,7 +162,7 @@ impl Seat {
         (small, [self.meeting, communicator_and_root, attendance_and_position, sent, received])
     }
 
-    #[inline]
+    #[inline(always)]
     fn from_words(small: u32, words: [u64; 5]) -> Self {
         let [meeting, communicator_and_root, attendance_and_position, sent, received] = words;
         Self {
@@ -183,11 +183,13 @@ impl Seat {
 }
 
 impl Record for Seat {
+    #[inline(always)]
     fn pack(&self, packed: &mut Vec<u64>) {
         let (small, words) = self.to_words();
         Fields { key: 0, kind: 0, small, words }.write(packed);
     }
 
+    #[inline(always)]
     fn unpack(record: &[u64]) -> Self {
         let Fields { small, words, .. } = Fields::read(record);
         Self::from_words(small, words)

@@ -134,7 +134,7 @@ impl Evidence<'_> {
             Some("The replay lacks some dependencies, so it may take waiting for transfer.")
         } else if rests_on_replay && self.has(Code::ReceiveBeforeSend) {
             Some("The ranks' clocks disagree, so it may take their offsets for waiting.")
-        } else if self.late_start_share > NOTABLE && self.startup_share == 0.0 {
+        } else if self.late_start_share > NOTABLE && !self.run.initialises {
             Some("The ranks' records begin at different times, and what precedes them counts as lost.")
         } else if self.has(Code::UntracedTime) {
             Some("That holds only for the time that was traced.")
@@ -151,8 +151,12 @@ impl Evidence<'_> {
         let unknown_share = self.run.unknown_share();
         let flushing = self.run.greatest_share(Activity::Flushing);
         let io = self.run.greatest_share(Activity::Io);
-        if self.startup_share > 0.0 && explains(self.startup_share + self.late_start_share) {
-            Some(self.startup())
+        let launch_share = if self.run.initialises { self.late_start_share } else { 0.0 };
+        if self.startup_share > 0.0 && explains(self.startup_share + launch_share) {
+            Some(self.startup(launch_share))
+        } else if self.late_start_share > NOTABLE && explains(self.late_start_share) {
+            let share = percent(self.late_start_share);
+            Some(unknown(&format!("the ranks' records begin at different times, on average {share} into it")))
         } else if explains(unknown_share) {
             Some(unknown(&format!("some thread is untraced or has no state for {} of it", percent(unknown_share))))
         } else if explains(flushing) {
@@ -164,9 +168,9 @@ impl Evidence<'_> {
         }
     }
 
-    fn startup(&self) -> Verdict {
+    fn startup(&self, launch_share: f64) -> Verdict {
         let in_calls = percent(self.startup_share);
-        let launch = match self.late_start_share {
+        let launch = match launch_share {
             share if share > NOTABLE => format!(" and launching the ranks {}", percent(share)),
             _ => String::new(),
         };

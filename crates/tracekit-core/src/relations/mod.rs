@@ -10,7 +10,7 @@ pub mod collectives;
 pub mod links;
 pub mod messages;
 
-use self::collectives::{Instances, Member};
+use self::collectives::{Instances, Numbering};
 use self::links::{Links, Marker};
 use self::messages::{End, Ends};
 use crate::spool::Spool;
@@ -76,7 +76,7 @@ pub struct Recording {
     timeline: Timeline,
     wanted: Wanted,
     ends: Spool<End>,
-    members: Spool<Member>,
+    members: Numbering,
     markers: Spool<Marker>,
 }
 
@@ -87,7 +87,7 @@ impl Recording {
             timeline: timeline.clone(),
             wanted,
             ends: Spool::new(context, ranks),
-            members: Spool::new(context, ranks),
+            members: Numbering::new(timeline),
             markers: Spool::new(context, Links::partitions(timeline.definitions())),
         }
     }
@@ -97,7 +97,7 @@ impl Recording {
         let (definitions, order) = (self.timeline.definitions(), task.order());
         let Wanted { messages, collectives, links } = self.wanted;
         let messages = messages.then(|| messages::Recorder::new(definitions, self.ends.writer(order)));
-        let collectives = collectives.then(|| collectives::Recorder::new(definitions, self.members.writer(order)));
+        let collectives = collectives.then(|| collectives::Recorder::new(definitions, self.members.writer(definitions, order)));
         let links = links.then(|| links::Recorder::new(definitions, self.markers.writer(order)));
         Recorder { parts: (messages, (collectives, links)), lifetimes: Vec::new() }
     }
@@ -111,7 +111,7 @@ impl Recording {
         }
         Ok(Relations {
             messages: Ends::new(self.timeline.clone(), self.ends.finish()?),
-            collectives: Instances::number(&self.timeline, self.members.finish()?, &lifetimes)?,
+            collectives: self.members.finish(&self.timeline, &lifetimes)?,
             links: Links::new(self.timeline, self.markers.finish()?),
             lifetimes,
             findings,

@@ -29,7 +29,7 @@ use thread::ThreadRows;
 use tracekit_core::relations::{Relations, Wanted};
 use tracekit_core::spool::raw::{Slab, SlabPlan, Sorted, Spool};
 use tracekit_core::staging::{Destination, OutputFile, Staging, Written};
-use tracekit_core::{Error, Findings, Result, Timeline};
+use tracekit_core::{DeclaredEnd, Error, Findings, Result, Timeline};
 use usage::Usage;
 
 use crate::names;
@@ -78,7 +78,10 @@ pub fn write(timeline: &Timeline, destination: &Destination, with_views: bool) -
     let (rows, usage) = spool_rows(timeline, &numbering, &mut findings)?;
     let types = Declarations::new(definitions, &numbering, &usage, &mut findings);
 
-    let end = definitions.start_ns + timeline.run_ns(usage.end);
+    let end = match timeline.declared_end(definitions.start_ns, usage.end) {
+        DeclaredEnd::Near(end) | DeclaredEnd::AfterStates(end) => end,
+        DeclaredEnd::Doubtful => usage.end,
+    };
     let preamble = companions::preamble(definitions, &numbering, end, &mut findings)
         + &companions::remarks(definitions, &numbering, &usage, &types);
     let mut sink = Sink::create(&files.prv, preamble.as_bytes())?;

@@ -145,7 +145,7 @@ struct Calls {
     on_workers: bool,
     /// Whether some collective call has no record of its communicator.
     lacks_collectives: bool,
-    /// Whether some location communicates, and records neither calls nor states.
+    /// Whether some master communicates, and records neither calls nor states.
     lacks_calls: bool,
     /// How many masters call `MPI_Init`.
     initialising: u32,
@@ -182,6 +182,7 @@ fn report_messages(census: &Census, calls: &Calls, run: &mut Run, findings: &mut
     }
     run.has_mpi = calls.mpi || total > 0;
     run.communicates = run.has_mpi || calls.library;
+    run.initialises = calls.initialising > 0;
     run.messages = replayed;
     run.lacks_calls = calls.lacks_calls;
     run.lacks_most_messages = has_no_messages || unmatched > replayed;

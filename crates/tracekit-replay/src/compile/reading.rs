@@ -108,8 +108,8 @@ impl Visitor for Reading<'_> {
             times.added_ns = pacer.map_or(0.0, |pacer| pacer.added_ns());
         }
         let definitions = self.compiler.timeline.definitions();
-        translated.calls.lacks_calls = translated.calls.mpi && !times.has_calls && !definitions.has_states();
         let is_master = definitions.locations[walker.location().index()].is_master();
+        translated.calls.lacks_calls = is_master && translated.calls.mpi && !times.has_calls && !definitions.has_states();
         translated.calls.on_workers = !is_master && (translated.calls.mpi || translated.calls.library);
         self.survey.threads.push(times);
         self.survey.calls.merge(translated.calls);

@@ -2,7 +2,7 @@
 
 use tracekit_core::spool::{Fields, Record, Sorted};
 use tracekit_core::{
-    Activity, Code, Definitions, Findings, LocationId, Participation, Position, Process, Result, Timeline, limits,
+    Activity, Code, DeclaredEnd, Definitions, Findings, LocationId, Participation, Position, Process, Result, Timeline,
 };
 
 use super::ThreadTimes;
@@ -39,12 +39,14 @@ pub(crate) struct Run {
     pub untraced_ns: u64,
     pub team_losses: TeamLosses,
     pub has_mpi: bool,
+    /// Whether the trace holds a call of `MPI_Init`.
+    pub initialises: bool,
     /// Whether it has MPI, or the collectives of another library.
     pub communicates: bool,
     /// How many are replayed.
     pub messages: u64,
     pub lacks_most_messages: bool,
-    /// Whether some thread communicates and has neither calls nor states, so that its waiting looks like work.
+    /// Whether some master communicates and has neither calls nor states, so that its waiting looks like work.
     pub lacks_calls: bool,
 }
 
@@ -67,6 +69,7 @@ impl Run {
             untraced_ns,
             team_losses: TeamLosses::default(),
             has_mpi: false,
+            initialises: false,
             communicates: false,
             messages: 0,
             lacks_most_messages: false,
@@ -193,8 +196,7 @@ fn choose_counted(definitions: &Definitions, threads: &mut [ThreadTimes], findin
     }
 }
 
-/// When the run begins and ends. It lasts to the declared end, as in BasicAnalysis. But EZTrace and killed jobs
-/// declare ends that no event comes near, and the difference would be blamed on the network.
+/// When the run begins and ends. Time without events at either side would be blamed on the network.
 fn bounds(timeline: &Timeline, threads: &[ThreadTimes], findings: &mut Findings) -> (u64, u64) {
     let definitions = timeline.definitions();
     let lifetimes = || threads.iter().filter_map(|thread| thread.lifetime);
@@ -211,19 +213,18 @@ fn bounds(timeline: &Timeline, threads: &[ThreadTimes], findings: &mut Findings)
         findings.note(Code::UntracedTime, &detail, Position::Trace);
     }
 
-    let declared = definitions.end_ns.unwrap_or(0).min(limits::TIME_NS);
-    let is_doubtful = !definitions.has_states() || timeline.context().salvage();
-    if declared.saturating_sub(last) <= (last - origin_ns) / SLACK {
-        (origin_ns, last.max(declared))
-    } else if is_doubtful {
-        let detail = "the run ends at its last event, as the declared end is more than 5% later";
-        findings.note(Code::Assumption, detail, Position::Trace);
-        (origin_ns, last)
-    } else {
-        let detail = format!("all states stop {} ns before the declared end, which are left out", declared - last);
-        findings.note(Code::UntracedTime, &detail, Position::Trace);
-        (origin_ns, last)
+    match timeline.declared_end(origin_ns, last) {
+        DeclaredEnd::Near(end_ns) => return (origin_ns, end_ns),
+        DeclaredEnd::AfterStates(declared_ns) => {
+            let detail = format!("all states stop {} ns before the declared end, which are left out", declared_ns - last);
+            findings.note(Code::UntracedTime, &detail, Position::Trace);
+        }
+        DeclaredEnd::Doubtful => {
+            let detail = "the run ends at its last event, as the declared end is more than 5% later";
+            findings.note(Code::Assumption, detail, Position::Trace);
+        }
     }
+    (origin_ns, last)
 }
 
 /// For how long all of the `masters` were untraced at once.

@@ -140,23 +140,32 @@ impl<'a> Stopwatch<'a> {
 
     #[inline(always)]
     pub fn visit(&mut self, step: &Step<'_>, walker: &Walker<'_>, untraced: &mut Writer<'_, Untraced>) -> Result<()> {
+        match step.kind {
+            EventKind::Enter(_) => {
+                self.times.has_calls = true;
+                self.last_record = step.time;
+            }
+            EventKind::State(_) => {}
+            // These are most of the other events. They change no activity, so the next change can count their time.
+            EventKind::Send(_)
+            | EventKind::ReceivePosted(_)
+            | EventKind::Receive(_)
+            | EventKind::RequestCompleted(_)
+            | EventKind::Collective(_)
+                if self.activity == Activity::Communicating && walker.stack().communicating_depth() > 0 =>
+            {
+                return Ok(());
+            }
+            _ => self.last_record = step.time,
+        }
         let elapsed = step.time.saturating_sub(self.now);
         self.now = step.time;
         self.times.activities[self.activity as usize] += elapsed;
         if self.activity == Activity::Computing {
             self.last_useful = step.time;
         }
-        match step.kind {
-            EventKind::State(_) => {}
-            EventKind::Enter(_) => {
-                self.times.has_calls = true;
-                self.last_record = step.time;
-            }
-            EventKind::Samples(samples) => {
-                self.counter.read(step.time, self.times.useful_ns(), samples);
-                self.last_record = step.time;
-            }
-            _ => self.last_record = step.time,
+        if let EventKind::Samples(samples) = step.kind {
+            self.counter.read(step.time, self.times.useful_ns(), samples);
         }
         let next = walker.stack().activity();
         if self.aside.is_some() || !matches!(next, Activity::Computing | Activity::Communicating) {

@@ -94,6 +94,12 @@ fn a_slow_launch_is_start_up_and_not_imbalance() {
 }
 
 #[test]
+fn ranks_whose_records_begin_late_are_not_called_underloaded() {
+    let script = Script::with_ranks(2).rank(0, |r| r.call((0, 1000), "work")).rank(1, |r| r.call((800, 1000), "work"));
+    assert!(ideal(&script).verdict.contains("cannot tell"), "{}", ideal(&script).verdict);
+}
+
+#[test]
 fn a_running_state_that_spans_a_call_does_not_stretch_the_rank() {
     let script = Script::with_ranks(1)
         .rank(0, |r| r.state(0, Some(state::RUNNING)).call((100, 400), "MPI_Comm_rank").mark(500).state(500, None));

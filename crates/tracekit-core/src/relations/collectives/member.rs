@@ -79,7 +79,7 @@ impl Member {
         self.is_blocking(definitions) && self.collective.operation.synchronises()
     }
 
-    #[inline]
+    #[inline(always)]
     fn pack_with_key(&self, key: u64, words: &mut Vec<u64>) {
         let Collective { operation, communicator, root, sent, received, payload, request } = self.collective;
         let root = match root {
@@ -91,37 +91,39 @@ impl Member {
             Scope::Communicator(_) => 0,
             Scope::Window(window) => 1 + word_of(window.map(|window| window.0)),
         };
-        // The payload is usually what was recorded, and then these two take no room.
-        let (sent_change, received_change) = (payload.sent ^ sent, payload.received ^ received);
-        let call = word_of(self.call.map(|region| region.0));
-        let fields = [
-            self.begin,
-            self.end - self.begin,
-            self.ordinal,
-            call | scope << 32,
-            root | u64::from(communicator.0) << 32,
-            sent,
-            received,
-            sent_change,
-            received_change,
-            word_of(request),
-        ];
-        Fields { key, kind: operation as u8, small: self.location.0, words: fields }.write(words);
+        let call_and_scope = word_of(self.call.map(|region| region.0)) | scope << 32;
+        let root_and_communicator = root | u64::from(communicator.0) << 32;
+        let (kind, small, length) = (operation as u8, self.location.0, self.end - self.begin);
+        let usual = [self.begin, length, self.ordinal, call_and_scope, root_and_communicator, sent, received];
+        if request.is_none() && payload == (Payload { sent, received }) {
+            return Fields { key, kind, small, words: usual }.write(words);
+        }
+        let mut all = [0; USUAL_WORDS + 3];
+        all[..USUAL_WORDS].copy_from_slice(&usual);
+        all[USUAL_WORDS..].copy_from_slice(&[payload.sent, payload.received, word_of(request)]);
+        Fields { key, kind: kind | IS_LONG, small, words: all }.write(words);
     }
 }
 
+const USUAL_WORDS: usize = 7;
+/// Beside the operation: a payload that differs from the recorded sizes, and a request, follow the usual words.
+const IS_LONG: u8 = 0x80;
+
 /// Keyed by when it began.
 impl Record for Member {
-    #[inline]
+    #[inline(always)]
     fn pack(&self, words: &mut Vec<u64>) {
         self.pack_with_key(self.begin, words);
     }
 
-    #[inline]
+    #[inline(always)]
     fn unpack(record: &[u64]) -> Self {
-        let Fields { kind, small, words, .. } = Fields::read(record);
-        let [begin, length, ordinal, call_and_scope, root_and_communicator, sizes @ .., request]: [u64; 10] = words;
-        let [sent, received, sent_change, received_change] = sizes;
+        let Fields { kind, small, words, .. } = Fields::<USUAL_WORDS>::read(record);
+        let [begin, length, ordinal, call_and_scope, root_and_communicator, sent, received] = words;
+        let (payload, request) = match *record {
+            [.., sent, received, request] if kind & IS_LONG != 0 => (Payload { sent, received }, optional(request)),
+            _ => (Payload { sent, received }, None),
+        };
         let communicator = CommId((root_and_communicator >> 32) as u32);
         let root = match root_and_communicator as u32 {
             0 => Root::None,
@@ -132,8 +134,7 @@ impl Record for Member {
             0 => Scope::Communicator(communicator),
             window => Scope::Window(optional_id(window - 1).map(WindowId)),
         };
-        let payload = Payload { sent: sent ^ sent_change, received: received ^ received_change };
-        let (operation, request) = (CollectiveOp::ALL[usize::from(kind)], optional(request));
+        let operation = CollectiveOp::ALL[usize::from(kind & !IS_LONG)];
         Self {
             location: LocationId(small),
             scope,
@@ -153,12 +154,12 @@ pub(super) struct Numbered {
 }
 
 impl Record for Numbered {
-    #[inline]
+    #[inline(always)]
     fn pack(&self, words: &mut Vec<u64>) {
         self.member.pack_with_key(self.sequence, words);
     }
 
-    #[inline]
+    #[inline(always)]
     fn unpack(record: &[u64]) -> Self {
         Self { sequence: Fields::<0>::read(record).key, member: Member::unpack(record) }
     }

@@ -3,24 +3,25 @@
 mod align;
 mod flow;
 mod member;
+mod number;
 mod record;
 mod roots;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use align::{OPENING, Queues};
 pub use flow::Flow;
 use member::Numbered;
 pub use member::{Member, Scope};
+pub(crate) use number::Numbering;
+use number::Tally;
 pub(crate) use record::Recorder;
 pub use roots::{LocationRoots, Roots};
 use rustc_hash::FxHashMap;
 
-use crate::spool::{Reader, Sorted, Spool};
-use crate::walker::Lifetime;
-use crate::{Code, CommId, Definitions, Findings, LocationId, Members, Position, Result, Root, Timeline, ordered};
+use crate::spool::{Reader, Sorted};
+use crate::{Code, CommId, Definitions, Findings, Members, Position, Result, Root, Timeline, ordered};
 
 /// Every collective of a trace, by scope. Clones are cheap.
 #[derive(Clone)]
@@ -30,54 +31,7 @@ pub struct Instances {
     tallies: Arc<[Tally]>,
 }
 
-/// What the ranks did in one scope.
-#[derive(Default)]
-struct Tally {
-    parts: AtomicU64,
-    ranks: AtomicU64,
-    most_parts_of_a_rank: AtomicU64,
-    /// How many parts began with their location, as a call does that a cut has clipped.
-    clipped: AtomicU64,
-}
-
-impl Tally {
-    fn may_be_misaligned(&self) -> bool {
-        let parts_if_even = self.most_parts_of_a_rank.load(Relaxed) * self.ranks.load(Relaxed);
-        self.parts.load(Relaxed) != parts_if_even || self.clipped.load(Relaxed) > 0
-    }
-}
-
 impl Instances {
-    /// Any thread of a process may take its turn, so numbering needs each process's members in time order.
-    pub(crate) fn number(timeline: &Timeline, by_rank: Sorted<Member>, lifetimes: &[Option<Lifetime>]) -> Result<Self> {
-        let definitions = timeline.definitions();
-        let tallies: Arc<[Tally]> = (0..Scope::count(definitions)).map(|_| Tally::default()).collect();
-        let by_scope = Spool::new(timeline.context(), tallies.len());
-        ordered::map(&ordered::ranges(by_rank.partitions()), |ranks| {
-            let mut writer = by_scope.writer(ranks.start as u64);
-            let mut counts = FxHashMap::<usize, u64>::default();
-            for rank in ranks.clone() {
-                by_rank.for_each(rank, |member| {
-                    let scope = member.scope.index(definitions);
-                    let count = counts.entry(scope).or_default();
-                    let sequence = std::mem::replace(count, *count + 1);
-                    if sequence == 0 && is_clipped(definitions, &member, lifetimes) {
-                        tallies[scope].clipped.fetch_add(1, Relaxed);
-                    }
-                    writer.push(scope, &Numbered { sequence, member })
-                })?;
-                for (scope, count) in counts.drain() {
-                    tallies[scope].parts.fetch_add(count, Relaxed);
-                    tallies[scope].ranks.fetch_add(1, Relaxed);
-                    tallies[scope].most_parts_of_a_rank.fetch_max(count, Relaxed);
-                }
-            }
-            writer.finish()
-        })?;
-        drop(by_rank);
-        Ok(Self { timeline: timeline.clone(), sorted: by_scope.finish()?, tallies })
-    }
-
     /// The instances on one communicator, in order.
     pub fn on(&self, communicator: CommId) -> InstanceReader {
         self.reader(communicator.index())
@@ -85,7 +39,7 @@ impl Instances {
 
     /// How many parts, of all instances together, lie on a communicator.
     pub fn parts(&self, communicator: CommId) -> u64 {
-        self.tallies[communicator.index()].parts.load(Relaxed)
+        self.tallies[communicator.index()].parts()
     }
 
     /// Runs `work` on ranges of scopes in parallel, and returns the results in order. The ranges depend on the number
@@ -158,14 +112,6 @@ impl Instances {
             findings: Findings::default(),
         }
     }
-}
-
-/// A collective is often the first event of a stream or a worker, so there its master thread must not precede it either.
-fn is_clipped(definitions: &Definitions, member: &Member, lifetimes: &[Option<Lifetime>]) -> bool {
-    let first =
-        |location: LocationId| lifetimes.get(location.index()).copied().flatten().map(|lifetime| lifetime.first);
-    let master = definitions.processes[definitions.rank_of(member.location) as usize].master();
-    first(member.location) == Some(member.begin) && first(master).is_none_or(|time| time >= member.begin)
 }
 
 /// Puts the members of one instance in the order of their ranks in its communicator.

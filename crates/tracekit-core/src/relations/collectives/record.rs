@@ -1,7 +1,7 @@
 //! From one location's steps to members of collectives.
 
+use super::number::MemberWriter;
 use super::{Member, Scope};
-use crate::spool::Writer;
 use crate::walker::{Step, Visitor, Walker};
 use crate::{
     Collective, CollectiveOp, Definitions, EventKind, LocationId, MpiCall, OneSidedEvent, Payload, RegionRole, Result,
@@ -10,7 +10,7 @@ use crate::{
 
 pub(crate) struct Recorder<'a> {
     definitions: &'a Definitions,
-    writer: Writer<'a, Member>,
+    writer: MemberWriter<'a>,
     rank: usize,
     /// Members whose calls have not returned, each with its call's depth.
     pending: Vec<(usize, Member)>,
@@ -19,7 +19,7 @@ pub(crate) struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub(crate) fn new(definitions: &'a Definitions, writer: Writer<'a, Member>) -> Self {
+    pub(crate) fn new(definitions: &'a Definitions, writer: MemberWriter<'a>) -> Self {
         Self { definitions, writer, rank: 0, pending: Vec::new(), window: None }
     }
 
@@ -36,19 +36,20 @@ impl<'a> Recorder<'a> {
             collective: Collective { request: collective.request.filter(|_| !step.is_inferred), ..collective },
         };
         match walker.stack().communicating_depth() {
-            0 => return self.writer.push(self.rank, &member),
+            0 => return self.writer.push(self.rank, member, walker.lifetime()),
             depth => self.pending.push((depth, member)),
         }
         Ok(())
     }
 
-    /// Spools the members of the call that has returned to that depth.
+    /// Spools the members of the call that has just returned.
     #[inline]
-    fn returned(&mut self, depth: usize, end: u64) -> Result<()> {
+    fn returned(&mut self, end: u64, walker: &Walker<'_>) -> Result<()> {
+        let depth = walker.stack().frames().len();
         let of_callers = self.pending.iter().rposition(|&(own, _)| own <= depth).map_or(0, |last| last + 1);
         self.pending
             .drain(of_callers..)
-            .try_for_each(|(_, member)| self.writer.push(self.rank, &Member { end, ..member }))
+            .try_for_each(|(_, member)| self.writer.push(self.rank, Member { end, ..member }, walker.lifetime()))
     }
 
     #[cold]
@@ -72,7 +73,7 @@ impl<'a> Recorder<'a> {
             end: step.time,
             collective,
         };
-        self.writer.push(self.rank, &member)
+        self.writer.push(self.rank, member, walker.lifetime())
     }
 }
 
@@ -91,7 +92,7 @@ impl Visitor for Recorder<'_> {
             EventKind::OneSided(OneSidedEvent::Synchronise { window, .. }) => self.window = Some(window),
             EventKind::Leave(_) => {
                 if !self.pending.is_empty() {
-                    self.returned(walker.stack().frames().len(), step.time)?;
+                    self.returned(step.time, walker)?;
                 }
                 if let RegionRole::Mpi(MpiCall::OneSided(call)) = walker.stack().left().role {
                     let window = self.window.take();
@@ -106,6 +107,7 @@ impl Visitor for Recorder<'_> {
     }
 
     fn end_location(&mut self, _: &Walker<'_>) -> Result<()> {
+        self.writer.end_location();
         Ok(())
     }
 

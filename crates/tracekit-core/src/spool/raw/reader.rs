@@ -20,7 +20,7 @@ impl Sorted {
 
     /// As [`Sorted::reader`], holding roughly `bytes` at a time: for callers that keep many readers open.
     pub fn reader_of_size(&self, partition: usize, bytes: usize) -> Reader {
-        Reader { slabs: self.slabs(partition, bytes), slab: Slab::default(), at: 0, reads_ahead: false, ahead: None }
+        Reader { slabs: self.slabs(partition, bytes), slab: Slab::default(), at: 0, reads_ahead: false, ahead: None, has_ended: false }
     }
 
     /// Visits every record of a partition in order.
@@ -41,13 +41,21 @@ pub struct Reader {
     at: usize,
     reads_ahead: bool,
     ahead: Option<Errand<Result<Slab>>>,
+    /// Notes are mostly absent, and are asked for at every event all the same.
+    has_ended: bool,
 }
 
 impl Reader {
     /// Returns false at the partition's end.
     #[inline(always)]
     fn ensure_loaded(&mut self) -> Result<bool> {
-        if self.at < self.slab.words().len() { Ok(true) } else { self.load_next() }
+        if self.at < self.slab.words().len() {
+            Ok(true)
+        } else if self.has_ended {
+            Ok(false)
+        } else {
+            self.load_next()
+        }
     }
 
     #[cold]
@@ -58,7 +66,10 @@ impl Reader {
         if let Some(ahead) = self.ahead.take() {
             self.slab = ahead.collect()?;
         } else {
-            let Some(plan) = self.slabs.next() else { return Ok(false) };
+            let Some(plan) = self.slabs.next() else {
+                self.has_ended = true;
+                return Ok(false);
+            };
             self.slabs.sorted.load(&plan, &mut used)?;
             self.slab = std::mem::take(&mut used);
         }
