@@ -32,7 +32,7 @@ pub(crate) enum Op {
     Unpaired {
         peer: u32,
     },
-    Collective(Seat),
+    Collective(Membership),
     /// Waits for a non-blocking collective. `guessed` if the trace does not say that this call completed it.
     AwaitCollective {
         meeting: u64,
@@ -114,7 +114,7 @@ impl Series {
 
 /// A location's place in one instance of a collective.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Seat {
+pub(crate) struct Membership {
     /// Names the instance. It is below 2^62.
     pub meeting: u64,
     pub communicator: CommId,
@@ -152,7 +152,7 @@ impl Part {
 const BLOCKING: u32 = 1 << 8;
 const CERTAIN: u32 = 1 << 9;
 
-impl Seat {
+impl Membership {
     #[inline(always)]
     fn to_words(self) -> (u32, [u64; 5]) {
         let Part { operation, blocking, certain, root, sent, received } = self.part;
@@ -182,7 +182,7 @@ impl Seat {
     }
 }
 
-impl Record for Seat {
+impl Record for Membership {
     #[inline(always)]
     fn pack(&self, packed: &mut Vec<u64>) {
         let (small, words) = self.to_words();
@@ -234,8 +234,8 @@ impl Op {
             }
             Self::Receive { peer, id, posts } => words.extend_from_slice(&[head(RECEIVE, peer) | first(posts), id]),
             Self::Unpaired { peer } => words.extend_from_slice(&[head(UNPAIRED, peer), 0]),
-            Self::Collective(seat) => {
-                let (small, rest) = seat.to_words();
+            Self::Collective(membership) => {
+                let (small, rest) = membership.to_words();
                 words.push(head(COLLECTIVE, small));
                 words.extend_from_slice(&rest);
             }
@@ -268,7 +268,7 @@ impl Op {
             }
             RECEIVE => (2, Self::Receive { peer: small, id: operand, posts: first }),
             UNPAIRED => (2, Self::Unpaired { peer: small }),
-            COLLECTIVE => (6, Self::Collective(Seat::from_words(small, *words[*at + 1..].first_chunk()?))),
+            COLLECTIVE => (6, Self::Collective(Membership::from_words(small, *words[*at + 1..].first_chunk()?))),
             AWAIT_COLLECTIVE => {
                 let communicator = CommId(*rest.first()? as u32);
                 (3, Self::AwaitCollective { meeting: operand, communicator, guessed: first })

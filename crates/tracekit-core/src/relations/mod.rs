@@ -97,7 +97,8 @@ impl Recording {
         let (definitions, order) = (self.timeline.definitions(), task.order());
         let Wanted { messages, collectives, links } = self.wanted;
         let messages = messages.then(|| messages::Recorder::new(definitions, self.ends.writer(order)));
-        let collectives = collectives.then(|| collectives::Recorder::new(definitions, self.members.writer(definitions, order)));
+        let collectives =
+            collectives.then(|| collectives::Recorder::new(definitions, self.members.writer(definitions, order)));
         let links = links.then(|| links::Recorder::new(definitions, self.markers.writer(order)));
         Recorder { parts: (messages, (collectives, links)), lifetimes: Vec::new() }
     }

@@ -1,23 +1,23 @@
-//! Gives each member of a collective its seat, so that the simulator holds only the instances in progress.
+//! Tells each member of a collective which instance it is in, so that the simulator holds only the instances in progress.
 
 use tracekit_core::relations::collectives::{Flow, Instances, Member, Scope, sort_as_in_communicator};
 use tracekit_core::spool::{Notes, NotesBuilder};
 use tracekit_core::{Code, CollectiveOp, CommId, Definitions, Findings, Position, Result, Root, Timeline};
 
-use crate::op::{Part, Seat};
+use crate::op::{Membership, Part};
 
 /// A meeting is named after its first member: the location, whether it is on a window, and the ordinal.
 const ORDINAL_BITS: u32 = 39;
 const INIT_MEETING: u64 = (1 << 62) - 1;
 
-pub(super) struct Seating {
-    pub on_communicators: Notes<Seat>,
-    pub on_windows: Notes<Seat>,
-    /// Every master's seat at the barrier that ends `MPI_Init`.
-    pub at_init: Seat,
+pub(super) struct Memberships {
+    pub on_communicators: Notes<Membership>,
+    pub on_windows: Notes<Membership>,
+    /// Every master's place in the barrier that ends `MPI_Init`.
+    pub at_init: Membership,
 }
 
-impl Seating {
+impl Memberships {
     pub fn new(timeline: &Timeline, instances: Instances, initialising: u32, findings: &mut Findings) -> Result<Self> {
         let definitions = timeline.definitions();
         let on_communicators = NotesBuilder::new(timeline);
@@ -28,9 +28,9 @@ impl Seating {
             let irregular = instances.for_each(scopes, |members| {
                 // Score-P also records collectives in calls such as MPI_Comm_split, which Dimemas does not replay.
                 members.retain(|member| member.call.is_none() || member.is_own_call(definitions));
-                for_each_seat(definitions, members, |member, seat| match member.scope {
-                    Scope::Communicator(_) => on_communicators.push(member.location, member.ordinal, seat),
-                    Scope::Window(_) => on_windows.push(member.location, member.ordinal, seat),
+                for_each_membership(definitions, members, |member, membership| match member.scope {
+                    Scope::Communicator(_) => on_communicators.push(member.location, member.ordinal, membership),
+                    Scope::Window(_) => on_windows.push(member.location, member.ordinal, membership),
                 })
             })?;
             on_communicators.finish()?;
@@ -48,7 +48,7 @@ impl Seating {
         Ok(Self {
             on_communicators: on_communicators.finish()?,
             on_windows: on_windows.finish()?,
-            at_init: Seat {
+            at_init: Membership {
                 meeting: INIT_MEETING,
                 communicator: CommId::WORLD,
                 attendance: initialising,
@@ -59,10 +59,10 @@ impl Seating {
     }
 }
 
-fn for_each_seat(
+fn for_each_membership(
     definitions: &Definitions,
     members: &mut [Member],
-    mut visit: impl FnMut(&Member, Seat) -> Result<()>,
+    mut visit: impl FnMut(&Member, Membership) -> Result<()>,
 ) -> Result<()> {
     let Some(&first) = members.first() else { return Ok(()) };
     if first.collective.operation == CollectiveOp::Exscan {
@@ -85,7 +85,7 @@ fn for_each_seat(
             received: collective.payload.received,
         };
         let attendance = members.len() as u32;
-        visit(member, Seat { meeting, communicator: collective.communicator, attendance, position, part })?;
+        visit(member, Membership { meeting, communicator: collective.communicator, attendance, position, part })?;
     }
     Ok(())
 }

@@ -4,17 +4,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tracekit_core::spool::{NoteReader, Sorted};
 use tracekit_core::{CommId, LocationId, Result, Timeline, ordered};
 
-use super::collectives::Seating;
+use super::collectives::Memberships;
 use super::messages::{Answer, Destination, MessageNotes};
 use super::timing::Timing;
 use crate::hybrid::Cue;
-use crate::op::{Op, Seat, Series};
+use crate::op::{Membership, Op, Series};
 use crate::tape::{Recording, TapeWriter, Tapes};
 
 /// Everything that the drafts are linked with.
 pub(super) struct Partners {
     pub messages: MessageNotes,
-    pub seating: Seating,
+    pub memberships: Memberships,
     /// By location.
     pub cues: Option<Sorted<Cue>>,
     /// Where the simulated clock starts. The drafts start where the timeline does.
@@ -62,9 +62,9 @@ struct Linker<'a, 'b> {
     tape: &'a mut TapeWriter<'b>,
     sends: NoteReader<Destination>,
     receives: NoteReader<Answer>,
-    on_communicators: NoteReader<Seat>,
-    on_windows: NoteReader<Seat>,
-    at_init: Seat,
+    on_communicators: NoteReader<Membership>,
+    on_windows: NoteReader<Membership>,
+    at_init: Membership,
     /// Posted receives that no send answers.
     unpaired: FxHashSet<u64>,
     /// By ordinal, the non-blocking collectives that have yet to complete.
@@ -79,9 +79,9 @@ impl<'a, 'b> Linker<'a, 'b> {
             tape,
             sends: partners.messages.sends.of(location),
             receives: partners.messages.receives.of(location),
-            on_communicators: partners.seating.on_communicators.of(location),
-            on_windows: partners.seating.on_windows.of(location),
-            at_init: partners.seating.at_init,
+            on_communicators: partners.memberships.on_communicators.of(location),
+            on_windows: partners.memberships.on_windows.of(location),
+            at_init: partners.memberships.at_init,
             unpaired: FxHashSet::default(),
             started: FxHashMap::default(),
             carried: 0,
@@ -113,8 +113,8 @@ impl<'a, 'b> Linker<'a, 'b> {
             Op::Receive { peer, id, .. } if !self.unpaired.is_empty() && self.unpaired.remove(&id) => {
                 Op::Unpaired { peer }
             }
-            Op::Join { series, ordinal } => match self.seat(series, ordinal)? {
-                Some(seat) => Op::Collective(seat),
+            Op::Join { series, ordinal } => match self.membership(series, ordinal)? {
+                Some(membership) => Op::Collective(membership),
                 None => return Ok(()),
             },
             Op::Complete { ordinal, guessed } => match self.started.remove(&ordinal) {
@@ -132,15 +132,15 @@ impl<'a, 'b> Linker<'a, 'b> {
     }
 
     /// `None` for a collective that is not replayed.
-    fn seat(&mut self, series: Series, ordinal: u64) -> Result<Option<Seat>> {
-        let seat = match series {
+    fn membership(&mut self, series: Series, ordinal: u64) -> Result<Option<Membership>> {
+        let membership = match series {
             Series::Communicator => self.on_communicators.take(ordinal)?,
             Series::Window => self.on_windows.take(ordinal)?,
             Series::Init => Some(self.at_init),
         };
-        if let Some(seat) = seat.filter(|seat| !seat.part.blocking) {
-            self.started.insert(ordinal, (seat.meeting, seat.communicator));
+        if let Some(membership) = membership.filter(|membership| !membership.part.blocking) {
+            self.started.insert(ordinal, (membership.meeting, membership.communicator));
         }
-        Ok(seat)
+        Ok(membership)
     }
 }

@@ -12,7 +12,7 @@ use tracekit_core::relations::{Relations, Wanted};
 use tracekit_core::spool::Spool;
 use tracekit_core::{Code, Definitions, Findings, MpiCall, OneSidedCall, Position, RegionRole, Result, Task, Timeline};
 
-use self::collectives::Seating;
+use self::collectives::Memberships;
 use self::link::Partners;
 use self::messages::Census;
 pub(crate) use self::reading::Reading;
@@ -101,13 +101,13 @@ impl<'a> Compiler<'a> {
         }
 
         let (message_notes, census) = messages::annotate(timeline, messages, settings.eager_limit, &mut findings)?;
-        let seating = Seating::new(timeline, collectives, calls.initialising, &mut findings)?;
+        let memberships = Memberships::new(timeline, collectives, calls.initialising, &mut findings)?;
         let mut run = Run::new(timeline, threads, &untraced.finish()?, &mut findings)?;
         report_messages(&census, &calls, &mut run, &mut findings);
         let cues = has_links.then(|| hybrid::cues(timeline, &links, moments, &mut run, &mut findings)).transpose()?;
         drop(links);
 
-        let partners = Partners { messages: message_notes, seating, cues, origin_ns: run.origin_ns };
+        let partners = Partners { messages: message_notes, memberships, cues, origin_ns: run.origin_ns };
         let tapes = link::link(timeline, drafts.finish()?, partners, is_timed, settings.keeps_anchors)?;
         let incomplete = timeline.definitions().start_ns > 0
             || findings.count(Code::IncompleteCollective) > 0

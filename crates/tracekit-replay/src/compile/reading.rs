@@ -109,7 +109,8 @@ impl Visitor for Reading<'_> {
         }
         let definitions = self.compiler.timeline.definitions();
         let is_master = definitions.locations[walker.location().index()].is_master();
-        translated.calls.lacks_calls = is_master && translated.calls.mpi && !times.has_calls && !definitions.has_states();
+        translated.calls.lacks_calls =
+            is_master && translated.calls.mpi && !times.has_calls && !definitions.has_states();
         translated.calls.on_workers = !is_master && (translated.calls.mpi || translated.calls.library);
         self.survey.threads.push(times);
         self.survey.calls.merge(translated.calls);

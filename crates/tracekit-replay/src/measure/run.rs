@@ -216,7 +216,8 @@ fn bounds(timeline: &Timeline, threads: &[ThreadTimes], findings: &mut Findings)
     match timeline.declared_end(origin_ns, last) {
         DeclaredEnd::Near(end_ns) => return (origin_ns, end_ns),
         DeclaredEnd::AfterStates(declared_ns) => {
-            let detail = format!("all states stop {} ns before the declared end, which are left out", declared_ns - last);
+            let detail =
+                format!("all states stop {} ns before the declared end, which are left out", declared_ns - last);
             findings.note(Code::UntracedTime, &detail, Position::Trace);
         }
         DeclaredEnd::Doubtful => {

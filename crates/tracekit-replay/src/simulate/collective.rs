@@ -6,10 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tracekit_core::{CommId, Definitions, LocationId};
 
 use super::agenda::Happening;
-use super::fabric::Cargo;
+use super::fabric::Delivery;
 use super::{Cause, Key, Offer, Simulation, later};
 use crate::network::{Machine, Spread};
-use crate::op::{Part, Seat};
+use crate::op::{Membership, Part};
 
 /// What a thread waits for in a meeting. The top bit keeps it apart from the ordinals of receives.
 #[inline(always)]
@@ -49,7 +49,7 @@ struct Prefix {
 
 /// Where the ranks of a communicator lie.
 #[derive(Clone, Copy)]
-struct Venue {
+struct Layout {
     ranks: usize,
     spread: Spread,
     latency_ns: f64,
@@ -59,15 +59,15 @@ pub(super) struct Meetings<'a> {
     definitions: &'a Definitions,
     open: FxHashMap<u64, Meeting>,
     /// By communicator, once it has been used.
-    venues: Vec<Option<Venue>>,
+    layouts: Vec<Option<Layout>>,
     /// The list of a past meeting, to use again.
     spare: Vec<Attendee>,
 }
 
 impl<'a> Meetings<'a> {
     pub fn new(definitions: &'a Definitions) -> Self {
-        let venues = vec![None; definitions.communicators.len().max(1)];
-        Self { definitions, open: FxHashMap::default(), venues, spare: Vec::new() }
+        let layouts = vec![None; definitions.communicators.len().max(1)];
+        Self { definitions, open: FxHashMap::default(), layouts, spare: Vec::new() }
     }
 
     /// The ranks of a meeting's communicator that have not come.
@@ -86,25 +86,25 @@ impl<'a> Meetings<'a> {
     }
 
     #[inline]
-    fn venue(&mut self, communicator: CommId, machine: &Machine<'_>) -> Venue {
-        if let Some(venue) = self.venues[communicator.index()] {
-            return venue;
+    fn layout(&mut self, communicator: CommId, machine: &Machine<'_>) -> Layout {
+        if let Some(layout) = self.layouts[communicator.index()] {
+            return layout;
         }
         let spread = machine.spread(self.ranks_of(communicator).map(|rank| machine.locations_of(rank).start));
         let ranks = self.ranks_of(communicator).count();
-        let venue = Venue { ranks, spread, latency_ns: machine.collective_latency_ns(spread) };
-        *self.venues[communicator.index()].insert(venue)
+        let layout = Layout { ranks, spread, latency_ns: machine.collective_latency_ns(spread) };
+        *self.layouts[communicator.index()].insert(layout)
     }
 }
 
 impl Simulation<'_> {
     /// Returns whether the thread goes on.
     #[inline]
-    pub(super) fn join(&mut self, me: u32, seat: &Seat) -> bool {
-        let Seat { meeting: id, communicator, part, .. } = *seat;
+    pub(super) fn join(&mut self, me: u32, membership: &Membership) -> bool {
+        let Membership { meeting: id, communicator, part, .. } = *membership;
         self.headroom -= 1;
         if !part.blocking || part.is_blocking_reduce() {
-            self.threads[me as usize].clock += self.meetings.venue(communicator, self.machine).latency_ns;
+            self.threads[me as usize].clock += self.meetings.layout(communicator, self.machine).latency_ns;
         }
         let time = self.threads[me as usize].clock;
         let is_root = part.root == Some(me);
@@ -113,7 +113,7 @@ impl Simulation<'_> {
         let priority = (is_root, time, me);
         let meeting = self.meetings.open.entry(id).or_insert_with(|| Meeting {
             communicator,
-            missing: seat.attendance,
+            missing: membership.attendance,
             latest: 0.0,
             sizing: part,
             priority,
@@ -127,11 +127,11 @@ impl Simulation<'_> {
         meeting.members.push(Attendee { thread: me, stays: receiver.is_none() && !part.is_blocking_exscan() });
 
         if let Some(root) = receiver {
-            let contribution = Cargo::Contribution { member: me, meeting: id };
+            let contribution = Delivery::Contribution { member: me, meeting: id };
             self.transfer(Offer { sender: me, time, bytes: part.sent }, root, contribution);
         } else {
             if part.is_blocking_exscan() {
-                self.advance_prefix(me, seat, time);
+                self.advance_prefix(me, membership, time);
             }
             self.arrive(id, time);
         }
@@ -142,17 +142,17 @@ impl Simulation<'_> {
     /// Returns whether the thread goes on.
     pub(super) fn await_collective(&mut self, me: u32, meeting: u64, communicator: CommId, guessed: bool) -> bool {
         let thread = &mut self.threads[me as usize];
-        thread.clock += self.meetings.venue(communicator, self.machine).latency_ns;
+        thread.clock += self.meetings.layout(communicator, self.machine).latency_ns;
         thread.wait_for(key(meeting), Cause::Collective { meeting, certain: !guessed })
     }
 
     /// Lets go each member of an Exscan whose predecessors have all come.
-    fn advance_prefix(&mut self, me: u32, seat: &Seat, time: f64) {
-        let spread = self.meetings.venue(seat.communicator, self.machine).spread;
-        let cost = self.machine.collective_cost_ns(&seat.part, spread);
-        let Some(meeting) = self.meetings.open.get_mut(&seat.meeting) else { return };
+    fn advance_prefix(&mut self, me: u32, membership: &Membership, time: f64) {
+        let spread = self.meetings.layout(membership.communicator, self.machine).spread;
+        let cost = self.machine.collective_cost_ns(&membership.part, spread);
+        let Some(meeting) = self.meetings.open.get_mut(&membership.meeting) else { return };
         let prefix = meeting.prefix.get_or_insert_default();
-        prefix.held.insert(seat.position, (me, time));
+        prefix.held.insert(membership.position, (me, time));
         let mut leaving = Vec::new();
         while let Some((thread, came)) = prefix.held.remove(&prefix.passed) {
             prefix.passed += 1;
@@ -160,7 +160,7 @@ impl Simulation<'_> {
             leaving.push((thread, prefix.latest + cost));
         }
         for (thread, time) in leaving {
-            self.deliver(thread, key(seat.meeting), time);
+            self.deliver(thread, key(membership.meeting), time);
         }
     }
 
@@ -185,16 +185,16 @@ impl Simulation<'_> {
         if part.is_blocking_reduce() || part.is_blocking_exscan() {
             return self.conclude(id, latest);
         }
-        let venue = self.meetings.venue(communicator, self.machine);
+        let layout = self.meetings.layout(communicator, self.machine);
         let members = &self.meetings.open[&id].members;
-        let spread = match members.len() == venue.ranks {
-            true => venue.spread,
+        let spread = match members.len() == layout.ranks {
+            true => layout.spread,
             false => self.machine.spread(members.iter().map(|member| member.thread)),
         };
         let cost = self.machine.collective_cost_ns(&part, spread);
         match &mut self.fabric {
             Some(fabric) if self.machine.inter().buses > 0 => {
-                let job = fabric.collective(cost, Cargo::Collective { meeting: id });
+                let job = fabric.collective(cost, Delivery::Collective { meeting: id });
                 self.agenda.add(latest, Happening::Request(job));
             }
             _ => self.conclude(id, latest + cost),

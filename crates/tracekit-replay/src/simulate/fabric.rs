@@ -10,7 +10,7 @@ pub(super) type JobId = u32;
 
 /// What ends when a job does.
 #[derive(Clone, Copy)]
-pub(super) enum Cargo {
+pub(super) enum Delivery {
     Message {
         receiver: u32,
         id: Key,
@@ -30,7 +30,7 @@ const IN: usize = 1;
 
 #[derive(Clone, Copy)]
 struct Job {
-    cargo: Cargo,
+    delivery: Delivery,
     duration: f64,
     /// The sending and the receiving port, unless the job needs no links.
     ports: Option<[usize; 2]>,
@@ -111,7 +111,7 @@ impl<'a> Fabric<'a> {
         }
     }
 
-    pub fn transfer(&mut self, sender: u32, receiver: u32, duration: f64, cargo: Cargo) -> JobId {
+    pub fn transfer(&mut self, sender: u32, receiver: u32, duration: f64, delivery: Delivery) -> JobId {
         let level = self.machine.between(sender, receiver);
         let nodes = [sender, receiver].map(|location| self.machine.node_of(location) as usize);
         let [sender, receiver] = [sender, receiver].map(|location| self.machine.rank_of(location));
@@ -122,7 +122,7 @@ impl<'a> Fabric<'a> {
         };
         let ports = (level.links != Links::Unlimited && sender != receiver).then_some(ports);
         self.add(Job {
-            cargo,
+            delivery,
             duration,
             ports,
             holds: [false; 2],
@@ -133,9 +133,9 @@ impl<'a> Fabric<'a> {
     }
 
     /// A collective needs no links, and all of the machine's buses.
-    pub fn collective(&mut self, duration: f64, cargo: Cargo) -> JobId {
+    pub fn collective(&mut self, duration: f64, delivery: Delivery) -> JobId {
         let buses_needed = self.machine.inter().buses;
-        self.add(Job { cargo, duration, ports: None, holds: [false; 2], between_nodes: true, bus: 0, buses_needed })
+        self.add(Job { delivery, duration, ports: None, holds: [false; 2], between_nodes: true, bus: 0, buses_needed })
     }
 
     fn add(&mut self, job: Job) -> JobId {
@@ -161,7 +161,7 @@ impl<'a> Fabric<'a> {
         }
     }
 
-    pub fn finish(&mut self, id: JobId, now: f64, agenda: &mut Agenda) -> Cargo {
+    pub fn finish(&mut self, id: JobId, now: f64, agenda: &mut Agenda) -> Delivery {
         let job = self.jobs[id as usize];
         self.vacant.push(id);
         for (direction, port) in job.ports.into_iter().flatten().enumerate() {
@@ -173,7 +173,7 @@ impl<'a> Fabric<'a> {
         }
         self.buses[job.bus].free += job.buses_needed;
         self.start_jobs(job.bus, now, agenda);
-        job.cargo
+        job.delivery
     }
 
     fn retry_first(&mut self, port: usize, direction: usize, now: f64, agenda: &mut Agenda) {

@@ -19,7 +19,7 @@ use tracekit_core::{Findings, RegionId, Result, Timeline};
 
 use self::agenda::{Agenda, Happening};
 use self::collective::Meetings;
-use self::fabric::{Cargo, Fabric};
+use self::fabric::{Delivery, Fabric};
 use self::stall::Stalls;
 use crate::compile::Compiled;
 use crate::network::Machine;
@@ -230,7 +230,7 @@ impl Simulation<'_> {
                 let offer = Offer { sender: me, time: self.pay_latency(me, peer), bytes };
                 self.headroom -= 1;
                 if !rendezvous {
-                    self.transfer(offer, peer, Cargo::Message { receiver: peer, id });
+                    self.transfer(offer, peer, Delivery::Message { receiver: peer, id });
                 } else if !self.offer(offer, peer, id, blocking) {
                     return false;
                 }
@@ -244,7 +244,7 @@ impl Simulation<'_> {
                 }
                 self.threads[me as usize].wait_for(id, Cause::Message { sender: peer })
             }
-            Op::Collective(seat) => self.join(me, &seat) && self.keeps_turn(me),
+            Op::Collective(membership) => self.join(me, &membership) && self.keeps_turn(me),
             Op::AwaitCollective { meeting, communicator, guessed } => {
                 self.await_collective(me, meeting, communicator, guessed)
             }
@@ -290,7 +290,7 @@ impl Simulation<'_> {
         if blocking {
             self.threads[offer.sender as usize].clock = time;
         }
-        self.transfer(Offer { time, ..offer }, receiver, Cargo::Message { receiver, id });
+        self.transfer(Offer { time, ..offer }, receiver, Delivery::Message { receiver, id });
         true
     }
 
@@ -314,26 +314,26 @@ impl Simulation<'_> {
         if self.threads[offer.sender as usize].state == (State::Offering { peer: receiver, id }) {
             self.wake(offer.sender, offer.time);
         }
-        self.transfer(offer, receiver, Cargo::Message { receiver, id });
+        self.transfer(offer, receiver, Delivery::Message { receiver, id });
     }
 
     #[inline(always)]
-    fn transfer(&mut self, Offer { sender, time, bytes }: Offer, receiver: u32, cargo: Cargo) {
+    fn transfer(&mut self, Offer { sender, time, bytes }: Offer, receiver: u32, delivery: Delivery) {
         let duration = bytes as f64 * self.machine.between(sender, receiver).ns_per_byte;
         match &mut self.fabric {
             Some(fabric) => {
-                self.agenda.add(time, Happening::Request(fabric.transfer(sender, receiver, duration, cargo)))
+                self.agenda.add(time, Happening::Request(fabric.transfer(sender, receiver, duration, delivery)))
             }
-            None => self.unload(cargo, time + duration),
+            None => self.unload(delivery, time + duration),
         }
     }
 
     #[inline(always)]
-    fn unload(&mut self, cargo: Cargo, time: f64) {
-        match cargo {
-            Cargo::Message { receiver, id } => self.deliver(receiver, id, time),
-            Cargo::Contribution { member, meeting } => self.contribution_arrived(member, meeting, time),
-            Cargo::Collective { meeting } => self.conclude(meeting, time),
+    fn unload(&mut self, delivery: Delivery, time: f64) {
+        match delivery {
+            Delivery::Message { receiver, id } => self.deliver(receiver, id, time),
+            Delivery::Contribution { member, meeting } => self.contribution_arrived(member, meeting, time),
+            Delivery::Collective { meeting } => self.conclude(meeting, time),
         }
     }
 
@@ -358,8 +358,8 @@ impl Simulation<'_> {
             (Happening::Resume(thread), _) => self.ready.push_back(thread),
             (Happening::Request(job), Some(fabric)) => fabric.request(job, now, &mut self.agenda),
             (Happening::Finish(job), Some(fabric)) => {
-                let cargo = fabric.finish(job, now, &mut self.agenda);
-                self.unload(cargo, now);
+                let delivery = fabric.finish(job, now, &mut self.agenda);
+                self.unload(delivery, now);
             }
             (_, None) => {}
         }

@@ -61,7 +61,12 @@ impl Numbering {
     }
 
     fn counter<'a>(&'a self, definitions: &'a Definitions, order: u64) -> Counter<'a> {
-        Counter { definitions, tallies: &self.tallies, writer: self.by_scope.writer(order), counts: FxHashMap::default() }
+        Counter {
+            definitions,
+            tallies: &self.tallies,
+            writer: self.by_scope.writer(order),
+            counts: FxHashMap::default(),
+        }
     }
 
     /// `lifetimes` is by location.
@@ -72,7 +77,9 @@ impl Numbering {
             ordered::map(&ordered::ranges(by_rank.partitions()), |ranks| {
                 let mut counter = self.counter(definitions, ranks.start as u64);
                 for rank in ranks.clone() {
-                    by_rank.for_each(rank, |member| counter.push(member, || is_clipped(definitions, &member, lifetimes)))?;
+                    by_rank.for_each(rank, |member| {
+                        counter.push(member, || is_clipped(definitions, &member, lifetimes))
+                    })?;
                     counter.end_rank();
                 }
                 counter.writer.finish()

@@ -20,7 +20,14 @@ impl Sorted {
 
     /// As [`Sorted::reader`], holding roughly `bytes` at a time: for callers that keep many readers open.
     pub fn reader_of_size(&self, partition: usize, bytes: usize) -> Reader {
-        Reader { slabs: self.slabs(partition, bytes), slab: Slab::default(), at: 0, reads_ahead: false, ahead: None, has_ended: false }
+        Reader {
+            slabs: self.slabs(partition, bytes),
+            slab: Slab::default(),
+            at: 0,
+            reads_ahead: false,
+            ahead: None,
+            has_ended: false,
+        }
     }
 
     /// Visits every record of a partition in order.
