@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
@@ -24,7 +25,7 @@ pub fn copy(archive: &Archive, context: &Context, destination: &Destination) -> 
     let lost_definitions = has_damage(&findings);
 
     context.progress().begin("copying", locations.iter().map(|files| files.event_bytes).sum());
-    let parts = ordered::map(&ordered::ranges(locations.len()), |range| {
+    let parts = ordered::map(&copier.shares(locations.len()), |range| {
         let (mut findings, mut salvaged) = (Findings::default(), Vec::new());
         for files in &locations[range.clone()] {
             let mut own = Findings::default();
@@ -86,6 +87,15 @@ struct Copier<'a> {
 }
 
 impl Copier<'_> {
+    /// Splits the locations among threads. Each holds two chunks, so large chunks leave work for fewer.
+    fn shares(&self, locations: usize) -> Vec<Range<usize>> {
+        let affordable = (self.context.memory() / 2 / self.archive.anchor.event_chunk_bytes as usize).max(1);
+        if affordable >= rayon::current_num_threads() {
+            return ordered::ranges(locations);
+        }
+        (0..affordable).map(|share| locations * share / affordable..locations * (share + 1) / affordable).collect()
+    }
+
     /// Returns the number of events.
     fn location(&self, files: &LocationFiles, findings: &mut Findings) -> Result<u64> {
         let mut drift = Drift::default();

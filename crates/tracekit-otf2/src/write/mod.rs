@@ -1,5 +1,6 @@
 //! Writes archives, from the model or from another archive's records.
 
+mod barriers;
 mod chunk;
 mod copy;
 mod definitions;
@@ -47,7 +48,8 @@ pub fn write(timeline: &Timeline, destination: &Destination) -> Result<Written> 
 
     let events: Vec<u64> = locations.iter().map(|location| location.events).collect();
     let end_ns = locations.iter().map(|location| location.end_ns).chain(model.end_ns).max().unwrap_or(0);
-    let totals = Totals { events: &events, end_ns, has_everyone, numbering: &numbering };
+    let totals =
+        Totals { events: &events, end_ns, has_everyone, numbering: &numbering, twins: &shared.cut_barriers.regions };
     let file = ChunkWriter::create(&staged.global_definitions(), anchor.definition_chunk_bytes, anchor.order)?;
     anchor.global_definitions = definitions::write(file, model, &totals, &mut findings)?;
     OutputFile::write(&staged.anchor, &anchor.encode())?;

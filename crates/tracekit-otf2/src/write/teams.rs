@@ -6,6 +6,7 @@ use tracekit_core::relations::{Relations, Wanted};
 use tracekit_core::spool::{Fields, NoteWriter, Notes, NotesBuilder, Record};
 use tracekit_core::{Definitions, LocationId, LocationKind, Paradigm, RegionRole, Result, Timeline};
 
+use super::barriers::{CutBarriers, LastBarriers, complete_at_end};
 use super::registry::{Defined, Key, Registry};
 use crate::record::codes::paradigm;
 
@@ -44,13 +45,16 @@ impl Record for ThreadNote {
 }
 
 /// Reads the timeline, unless it has no threads.
-pub fn find(timeline: &Timeline, registry: &Registry) -> Result<Option<Notes<ThreadNote>>> {
-    if !has_threads(timeline.definitions()) {
-        return Ok(None);
+pub fn find(timeline: &Timeline, registry: &Registry) -> Result<(Option<Notes<ThreadNote>>, CutBarriers)> {
+    let model = timeline.definitions();
+    if !has_threads(model) {
+        return Ok((None, CutBarriers::default()));
     }
-    let links = Relations::collect(timeline, Wanted::LINKS)?.links;
+    let (relations, last_barriers) = Relations::collect_with(timeline, Wanted::LINKS, |_| LastBarriers::new(model))?;
+    let links = relations.links;
     let notes = NotesBuilder::new(timeline);
-    links.map_partitions(|partitions| {
+    let complete_barriers = links.map_partitions(|partitions| {
+        let mut complete = Vec::new();
         let mut writer = notes.writer(partitions.start as u64);
         links.for_each(partitions, |relation| match relation {
             Relation::Team(team) => note_team(team, registry, &mut writer),
@@ -60,11 +64,16 @@ pub fn find(timeline: &Timeline, registry: &Registry) -> Result<Option<Notes<Thr
             Relation::Acquisition { at, order } => {
                 writer.push(at.location, at.ordinal, ThreadNote::Turn((order + 1) as u32))
             }
-            _ => Ok(()),
+            Relation::Barrier(calls) => {
+                complete.extend(complete_at_end(model, calls));
+                Ok(())
+            }
+            Relation::Link(_) => Ok(()),
         })?;
-        writer.finish()
+        writer.finish().map(|()| complete)
     })?;
-    notes.finish().map(Some)
+    let complete_barriers = complete_barriers.into_iter().flatten().collect();
+    Ok((Some(notes.finish()?), CutBarriers::new(last_barriers.into_iter().flatten(), &complete_barriers)))
 }
 
 fn has_threads(model: &Definitions) -> bool {

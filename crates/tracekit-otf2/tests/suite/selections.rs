@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use tracekit_core::select::{Selection, without_startup};
 use tracekit_core::{Detail, Timeline};
-use tracekit_testkit::{Shape, assert_same_run, proptest_config, valid_trace};
+use tracekit_testkit::{Facts, Script, Shape, assert_same_run, proptest_config, valid_trace};
 
 use crate::{read_case, trip};
 
@@ -53,4 +53,22 @@ proptest! {
         let selection = Selection { start_ns, end_ns, ranks: Some(ranks), ..Selection::default() };
         assert_saved_as_live(&script.timeline(), &selection, "generated");
     }
+}
+
+#[test]
+fn a_barrier_that_a_thread_has_not_reached_at_the_cut_is_no_barrier_to_scalasca() {
+    const PARALLEL: &str = "!$omp parallel @a.c:1";
+    let mut script = Script::with_threads(&[2]);
+    for (thread, arrival) in [(0, 10), (1, 20)] {
+        script.thread(0, thread).enter(0, PARALLEL).call((arrival, 30), "!$omp barrier @a.c:2").leave(40, PARALLEL);
+    }
+    let has_twin = |end_ns| {
+        let selection = Selection { end_ns: Some(end_ns), ..Selection::default() };
+        let live = selection.apply(&script.timeline(), Detail::EVERYTHING).unwrap();
+        let trip = trip(&live);
+        assert_eq!(Facts::of(&trip.back), Facts::of(&live));
+        let definitions = std::fs::read(trip.anchor.with_extension("def")).unwrap();
+        String::from_utf8_lossy(&definitions).contains("!$omp unfinished barrier")
+    };
+    assert_eq!([5, 15, 25, 35].map(has_twin), [false, true, false, false]);
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use tempfile::TempDir;
 use tracekit::Trace;
-use tracekit_core::{Context, Detail, Input, Timeline};
-use tracekit_testkit::{Facts, assert_same_run, event_counts, testdata};
+use tracekit_core::{Activity, Context, Detail, Input, LocationId, Timeline};
+use tracekit_testkit::{Facts, activity_times, assert_same_run, event_counts, testdata};
 
 /// Each program, with the events that it has as many of in any run.
 const TWINS: [(&str, &[&str]); 6] = [
@@ -60,9 +60,28 @@ fn extraes_runs_as_otf2_look_like_score_ps() {
 }
 
 #[test]
+fn score_ps_runs_as_paraver_look_like_extraes() {
+    for (program, events) in TWINS {
+        assert_like_twin(&scorep(program), "prv", &extrae(program), events);
+    }
+}
+
+#[test]
+fn each_thread_is_useful_for_as_long_in_paraver_as_in_otf2() {
+    let useful_ns = |timeline: &Timeline| -> Vec<_> {
+        let locations = (0..timeline.definitions().locations.len() as u32).map(LocationId);
+        locations.map(|location| activity_times(timeline, location).get(&Activity::Computing).copied()).collect()
+    };
+    for program in TWINS.map(|(program, _)| program).into_iter().chain(["io"]) {
+        let case = scorep(program);
+        assert_eq!(useful_ns(&converted(&case, "prv").0), useful_ns(&read(&testdata(&case))), "{case}");
+    }
+}
+
+#[test]
 fn otf2_holds_the_whole_of_a_hybrid_run_from_another_format() {
     let programs = TWINS.map(|(program, _)| program).into_iter().chain(["io", "rma-pscw-lock", "sampled"]);
-    let others = ["small/cuda-extrae/x.prv", "small/task-lines/x.prv", "small/tracing-off/x.prv", "chrome/jax-pmap"];
+    let others = ["small/cuda-extrae/x.prv", "small/task-lines/x.prv", "small/tracing-off/x.prv", "chrome/made-gpu"];
     for case in programs.map(extrae).chain(others.map(str::to_owned)) {
         assert_same_run(&converted(&case, "otf2").0, &read(&testdata(&case)), &case);
     }
@@ -83,5 +102,6 @@ fn collectives_have_the_same_sizes_from_either_tracer() {
     let (by_scorep, by_extrae) = ("small/sizes-scorep/traces.otf2", "small/sizes-extrae/x.prv");
     let expected = sizes(&read(&testdata(by_extrae)));
     assert_eq!(sizes(&read(&testdata(by_scorep))), expected);
+    assert_eq!(sizes(&converted(by_scorep, "prv").0), expected);
     assert_eq!(sizes(&converted(by_extrae, "otf2").0), expected);
 }

@@ -10,7 +10,7 @@ use std::borrow::Cow;
 pub use metrics::{first_instance, state_metric};
 use rustc_hash::FxHashMap;
 pub use system::{group_id, location_id};
-use tracekit_core::{Code, Definitions, Findings, Position, Result, TextId};
+use tracekit_core::{Code, Definitions, Findings, Position, RegionId, Result, TextId};
 
 use super::chunk::ChunkWriter;
 use super::registry::Numbering;
@@ -33,6 +33,8 @@ pub struct Totals<'a> {
     pub end_ns: u64,
     pub has_everyone: bool,
     pub numbering: &'a Numbering,
+    /// The regions of [cut barriers](super::barriers).
+    pub twins: &'a [RegionId],
 }
 
 /// Returns the number of definitions.
@@ -50,7 +52,7 @@ pub fn write(file: ChunkWriter, model: &Definitions, totals: &Totals<'_>, findin
     }
     writer.paradigms()?;
     writer.system(totals.events)?;
-    writer.regions()?;
+    writer.regions(totals.twins)?;
     writer.communicators(totals.has_everyone)?;
     writer.metrics()?;
     for (id, (file, line_number)) in (0..).zip(&model.sources) {

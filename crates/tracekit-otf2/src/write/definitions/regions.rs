@@ -1,7 +1,7 @@
 //! Regions, with the roles, paradigms and source files that Score-P would give them.
 
 use rustc_hash::FxHashSet;
-use tracekit_core::{CollectiveOp, Definitions, MpiCall, NativeRole, Paradigm, Region, RegionRole, Result};
+use tracekit_core::{CollectiveOp, Definitions, MpiCall, NativeRole, Paradigm, Region, RegionId, RegionRole, Result};
 
 use super::{EMPTY_STRING, Writer};
 use crate::model::{extension, roles};
@@ -43,16 +43,20 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub fn regions(&mut self) -> Result<()> {
+    pub fn regions(&mut self, twins: &[RegionId]) -> Result<()> {
         let model = self.model;
         for (id, region) in (0..).zip(&model.regions) {
-            self.region(id, region)?;
+            self.region(id, region, canonical_name(region))?;
         }
+        for (id, twin) in (model.regions.len() as u32..).zip(twins) {
+            self.region(id, &model.regions[twin.index()], Some("!$omp unfinished barrier".to_owned()))?;
+        }
+        let first_expected = (model.regions.len() + twins.len()) as u32;
         let is_missing = |&(name, _): &(&str, u8)| {
             model.find_region(name).is_none_or(|region| classify(&model.regions[region.index()]).0 != role::ARTIFICIAL)
         };
         let expected = [(program_name(model), paradigm::MEASUREMENT_SYSTEM)].into_iter().chain(EXPECTED);
-        for (id, (name, paradigm)) in (model.regions.len() as u32..).zip(expected.filter(is_missing)) {
+        for (id, (name, paradigm)) in (first_expected..).zip(expected.filter(is_missing)) {
             let name = self.string(name)?;
             let description = self.string(extension::INVENTED)?;
             self.define(&records::Region { description, ..bare_region(id, name, role::ARTIFICIAL, paradigm) })?;
@@ -60,7 +64,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn region(&mut self, id: u32, region: &'a Region) -> Result<()> {
+    fn region(&mut self, id: u32, region: &'a Region, canonical_name: Option<String>) -> Result<()> {
         let (role, paradigm) = classify(region);
         let mut record = bare_region(id, self.string(&region.name)?, role, paradigm);
         if roles::meaning(&region.name, role, paradigm) != (region.role, region.paradigm) && region.mpi().is_none() {
@@ -76,7 +80,7 @@ impl<'a> Writer<'a> {
         };
         record.source_file = self.string(file)?;
         record.begin_line_number = line;
-        if let Some(name) = canonical_name(region) {
+        if let Some(name) = canonical_name {
             record.canonical_name = Some(self.string(name)?);
         }
         self.define(&record)

@@ -10,6 +10,7 @@ use super::EventWriter;
 use crate::record::codes::value_type;
 use crate::record::events::*;
 use crate::record::{Encode, Typed};
+use crate::write::barriers::is_barrier;
 use crate::write::definitions::string_id;
 use crate::write::registry::{AttributeName, Defined};
 
@@ -43,13 +44,14 @@ pub struct Calls {
 impl EventWriter<'_> {
     #[inline(always)]
     pub fn enter(&mut self, step: &Step<'_>, region: RegionId, stack: &CallStack<'_>) -> Result<()> {
-        match self.definitions.role(region) {
+        let role = self.definitions.role(region);
+        match role {
             RegionRole::Mpi(MpiCall::Collective(_)) => self.file.make_room(COLLECTIVE_ROOM)?,
             RegionRole::Parallel => self.enter_parallel(step, stack)?,
             _ => {}
         }
         self.calls.entry_attributes.clear();
-        if self.shared.has_samples || self.calls.implied > 0 || self.stacks.callers.is_some() {
+        if self.shared.has_samples || self.calls.implied > 0 || self.stacks.callers.is_some() || is_barrier(role) {
             return self.enter_rarely(step.time, region, stack.frames().len());
         }
         self.file.event(step.time, &Enter { region: region.0 })?;
@@ -64,7 +66,7 @@ impl EventWriter<'_> {
 
     #[inline(never)]
     fn enter_rarely(&mut self, time: u64, region: RegionId, depth: usize) -> Result<()> {
-        let record = self.enter_record(region)?;
+        let record = self.enter_record(region, time)?;
         let callers = self.stacks.callers.take();
         if self.calls.implied > 0 {
             self.calls.implied -= 1;
@@ -84,7 +86,9 @@ impl EventWriter<'_> {
     pub fn leave(&mut self, time: u64, region: RegionId, stack: &CallStack<'_>) -> Result<()> {
         let Calls { leave_attributes, endings, implied, .. } = &self.calls;
         let has_more = !endings.is_empty() || !leave_attributes.is_empty() || *implied > 0 || self.shared.has_samples;
-        if has_more || matches!(stack.left().role, RegionRole::Parallel | RegionRole::Mpi(MpiCall::OneSided(_))) {
+        let role = stack.left().role;
+        if has_more || is_barrier(role) || matches!(role, RegionRole::Parallel | RegionRole::Mpi(MpiCall::OneSided(_)))
+        {
             return self.leave_rarely(time, region, stack);
         }
         self.file.event(time, &Leave { region: region.0 })
@@ -97,7 +101,7 @@ impl EventWriter<'_> {
             self.leave_one_sided(time, call, depth)?;
         }
         self.end_spans(time, depth)?;
-        let record = self.leave_record(region);
+        let record = self.leave_record(region, stack.left().begin);
         match self.calls.leave_attributes.pop_if(|(own, _)| *own == depth) {
             Some((_, attributes)) if self.calls.implied > 0 => {
                 attributes

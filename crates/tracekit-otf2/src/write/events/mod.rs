@@ -20,6 +20,7 @@ use tracekit_core::{
     Batch, Code, Definitions, EventKind, Findings, LocationId, MetricId, Position, Result, Timeline, Value,
 };
 
+use super::barriers::CutBarriers;
 use super::chunk::ChunkWriter;
 use super::definitions::PROGRAM_NAME;
 use super::ranks::Ranks;
@@ -38,6 +39,7 @@ const UNKNOWN_EXIT_STATUS: i64 = i64::MIN;
 pub struct Shared {
     pub ranks: Ranks,
     pub registry: Registry,
+    pub cut_barriers: CutBarriers,
     roots: Roots,
     thread_notes: Option<Notes<ThreadNote>>,
     /// With samples, calls are written as calling contexts, since readers cannot mix the two kinds.
@@ -51,9 +53,11 @@ impl Shared {
         let model = timeline.definitions();
         let ranks = Ranks::new(model);
         let registry = Registry::new(model, ranks.everyone.is_some());
+        let (thread_notes, cut_barriers) = teams::find(timeline, &registry)?;
         Ok(Self {
             roots: Roots::find(timeline)?,
-            thread_notes: teams::find(timeline, &registry)?,
+            thread_notes,
+            cut_barriers,
             has_samples: model.metrics.iter().any(|metric| metric.event_type == Some(SAMPLED_FUNCTION)),
             has_tasks: has_tasks(model),
             ranks,

@@ -7,6 +7,7 @@ use super::EventWriter;
 use crate::record::Typed;
 use crate::record::codes::value_type;
 use crate::record::events::*;
+use crate::write::barriers::BarrierCall;
 use crate::write::registry::{AttributeName, Defined, Reference};
 
 const STACK_ATTRIBUTE: AttributeName = AttributeName::Fixed("CALLING_CONTEXT");
@@ -43,9 +44,13 @@ impl EventWriter<'_> {
         Ok(())
     }
 
-    pub fn enter_record(&mut self, region: RegionId) -> Result<Event> {
+    fn region_id(&self, region: RegionId, begin: u64) -> u32 {
+        self.shared.cut_barriers.region_of(self.definitions, BarrierCall { location: self.location, region, begin })
+    }
+
+    pub fn enter_record(&mut self, region: RegionId, time: u64) -> Result<Event> {
         if !self.shared.has_samples {
-            return Ok(Event::Enter(Enter { region: region.0 }));
+            return Ok(Event::Enter(Enter { region: self.region_id(region, time) }));
         }
         let entry = StackEntry { function: region, source: None };
         let parent = self.stacks.open.last().map(|parent| parent.key);
@@ -57,10 +62,10 @@ impl EventWriter<'_> {
         }))
     }
 
-    pub fn leave_record(&mut self, region: RegionId) -> Event {
+    pub fn leave_record(&mut self, region: RegionId, begin: u64) -> Event {
         match self.stacks.open.pop() {
             Some(context) => Event::CallingContextLeave(CallingContextLeave { calling_context: context.id }),
-            None => Event::Leave(Leave { region: region.0 }),
+            None => Event::Leave(Leave { region: self.region_id(region, begin) }),
         }
     }
 
