@@ -1,13 +1,13 @@
 //! Paraver to Paraver: every line is checked, and written as it was.
 
 use tracekit_core::staging::{Destination, OutputFile, Written};
-use tracekit_core::{Findings, Result, text};
+use tracekit_core::{Code, Findings, Position, Result, text};
 
 use crate::read::block::{Block, Line, Rejection};
 use crate::read::body::Body;
 use crate::read::opened::{Opened, read_companion};
-use crate::record::Record;
 use crate::record::header::Header;
+use crate::record::{Millions, Record};
 use crate::write::{Files, Sink, views};
 use crate::{extrae, names};
 
@@ -34,7 +34,9 @@ pub(crate) fn copy(trace: &Opened, destination: &Destination, with_views: bool) 
         |block: &mut Block| body.take(block, block_bytes, context),
         |block, output| {
             output.clear();
-            block.for_each_line(path, context, |line| copy_line(&preamble.header, &line, output))?;
+            block.for_each_line(path, context, Millions::default(), |line| {
+                copy_line(&preamble.header, line, context.salvage(), output)
+            })?;
             Ok(output.len())
         },
         |block| tally.add(block),
@@ -42,19 +44,34 @@ pub(crate) fn copy(trace: &Opened, destination: &Destination, with_views: bool) 
     sink.finish()?;
     let counters = trace.pcf.types.iter().filter(|&(&event_type, _)| views::shows(extrae::metric_kind(event_type)));
     let counters = counters.map(|(&event_type, declared)| (event_type, declared.label.as_str()));
-    views::write(&files.views, |event_type| trace.pcf.types.contains_key(&event_type), counters)?;
+    let declared = &trace.pcf.types;
+    let may_have =
+        |event_type| declared.contains_key(&event_type) || (declared.is_empty() && extrae::is_plain_call(event_type));
+    views::write(&files.views, may_have, counters)?;
     let mut findings = tally.findings.always;
     findings.merge(trace.findings.clone());
     Ok(Written { files: files.commit()?, findings })
 }
 
-fn copy_line(header: &Header, line: &Line<'_>, output: &mut Vec<u8>) -> Result<(), Rejection> {
+/// Rejects whatever reading the copy would.
+fn copy_line(header: &Header, line: Line<'_>, is_salvaging: bool, output: &mut Vec<u8>) -> Result<(), Rejection> {
+    let check = |object, times: &[u64]| {
+        header.locate(object)?;
+        times.iter().try_for_each(|&time| header.nanoseconds(time).map(drop))
+    };
     match line.record {
         Record::Blank => return Ok(()),
-        Record::State { object, .. } | Record::Events { object, .. } | Record::Collective { object, .. } => {
-            header.locate(object)?;
+        Record::State { object, begin, end, .. } => check(object, &[begin, end.unwrap_or(begin)])?,
+        Record::Events { object, time, .. } | Record::Collective { object, time, .. } => check(object, &[time])?,
+        Record::Message { send, receive, .. } => {
+            check(send.object, &[send.logical, send.physical])?;
+            check(receive.object, &[receive.logical, receive.physical])?;
         }
-        Record::Message { send, receive, .. } => drop((header.locate(send.object)?, header.locate(receive.object)?)),
+        // With the damaged lines before it gone, it could become part of the preamble.
+        Record::LateCommunicator if is_salvaging => {
+            line.findings.always.note(Code::RecordDropped, "communicator line among the records", Position::Trace);
+            return Ok(());
+        }
         Record::Comment | Record::LateCommunicator => {}
     }
     output.extend_from_slice(line.text.trim_ascii_end());

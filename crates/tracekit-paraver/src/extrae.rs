@@ -122,6 +122,11 @@ pub(crate) fn is_mpi(event_type: u32) -> bool {
     (MPI_POINT_TO_POINT..=MPI_IO).contains(&event_type)
 }
 
+/// The type of a function's source line is its own plus 100 or, in newer libraries, plus 1.
+pub(crate) fn is_line_of(event_type: u32, function_type: u32) -> bool {
+    matches!(event_type.checked_sub(function_type), Some(1 | TO_LINE))
+}
+
 /// Whether it is a type of MPI calls, or that of user functions.
 pub(crate) fn is_plain_call(event_type: u32) -> bool {
     is_mpi(event_type) || event_type == USER_FUNCTION

@@ -147,11 +147,8 @@ impl Definer<'_> {
         id
     }
 
-    /// The type of a function's line is its own plus 100 or, in newer libraries, plus 1.
     fn source_in(&self, pair: &Pair) -> Option<(String, u32)> {
-        let distance = pair.event_type.checked_sub(self.call_type.event_type);
-        let label =
-            self.trace.pcf.label(pair.event_type, pair.bits).filter(|_| matches!(distance, Some(1 | extrae::TO_LINE)));
+        let label = self.trace.pcf.label(pair.event_type, pair.bits);
         labels::source(label?).map(|(file, line)| (file.to_owned(), line))
     }
 }

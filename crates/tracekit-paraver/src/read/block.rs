@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tracekit_core::{Context, Detail, Error, Findings, Place, Result};
 
 use super::lines::{Lines, Stretch};
-use crate::record::{self, Flaw, PADDING, Pair, Record, header};
+use crate::record::{self, Flaw, Millions, PADDING, Pair, Record, header};
 
 /// Whole lines of the body, and what parsing them found. Line numbers count from the block's start.
 #[derive(Default)]
@@ -86,6 +86,7 @@ impl Block {
         &mut self,
         path: &Path,
         context: &Context,
+        unread: Millions,
         mut visit: impl FnMut(Line<'_>) -> Result<(), Rejection>,
     ) -> Result<()> {
         self.load();
@@ -101,6 +102,7 @@ impl Block {
             let visited = record::parse(
                 text,
                 at,
+                unread,
                 &mut self.pairs,
                 #[inline(always)]
                 |record, next| {

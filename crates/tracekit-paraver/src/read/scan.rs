@@ -59,6 +59,7 @@ fn scan_blocks(trace: &Opened, detail: Detail, most_blocks: u64) -> Result<(Scan
     let spool = Spool::new(context, 2 * trace.locations.len());
     // More locations need larger blocks to fill their pages; few do better with blocks that stay in the cache.
     let block_bytes = (trace.locations.len() * (16 << 10)).max(256 << 10).min(context.buffer_bytes());
+    let unread = trace.types.unread_at(detail);
     let mut seen = Seen::default();
     seen.calls.resize_with(trace.types.calls.len(), Default::default);
     let mut blocks = 0;
@@ -78,6 +79,7 @@ fn scan_blocks(trace: &Opened, detail: Detail, most_blocks: u64) -> Result<(Scan
             block.for_each_line(
                 path,
                 context,
+                unread,
                 #[inline(always)]
                 |line| sorter.add(line),
             )?;
@@ -194,7 +196,7 @@ impl<'a> Sorter<'a> {
             let value = pair.bits;
             match self.use_of(pair, location) {
                 Use::Call(call_type) => {
-                    let call = self.see_call(Call { call_type: call_type.into(), value }, pairs.get(index + 1));
+                    let call = self.see_call(Call { call_type: call_type.into(), value }, &pairs[index + 1..]);
                     Spooled::Call(None, call).push(&mut self.writer, location, time)?;
                 }
                 Use::Flush => Spooled::Flush(value != 0).push(&mut self.writer, location, time)?,
@@ -220,7 +222,7 @@ impl<'a> Sorter<'a> {
 
     /// Returns the call with the table's value.
     #[inline(always)]
-    fn see_call(&mut self, mut call: Call, follower: Option<&Pair>) -> Call {
+    fn see_call(&mut self, mut call: Call, later: &[Pair]) -> Call {
         if call.call_type >= PLAIN_TYPES && call.value != 0 {
             let call_type = &self.trace.types.calls[call.call_type];
             if !call_type.meaning.opens_calls() {
@@ -230,7 +232,9 @@ impl<'a> Sorter<'a> {
             call.value = call.value.saturating_add(call_type.value_shift);
         }
         if self.seen.calls[call.call_type].insert(call.value) {
-            self.seen.followers.extend(follower.map(|&pair| (call, pair)));
+            let event_type = self.trace.types.calls[call.call_type].event_type;
+            let line = later.iter().find(|pair| extrae::is_line_of(pair.event_type, event_type));
+            self.seen.followers.extend(line.map(|&pair| (call, pair)));
         }
         call
     }

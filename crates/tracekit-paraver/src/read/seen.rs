@@ -64,7 +64,7 @@ impl Traits {
 pub(super) struct SeenInBlock {
     /// By call type.
     pub(super) calls: Vec<SmallSet>,
-    /// The pair that follows a function where it first occurs, which may be its source line.
+    /// The pair that gives a function's source line where it first occurs.
     pub(super) followers: Vec<(Call, Pair)>,
     pub(super) states: SmallSet,
     pub(super) metrics: FxHashMap<u32, bool>,
@@ -75,7 +75,7 @@ pub(super) struct SeenInBlock {
 /// What the trace uses.
 #[derive(Default)]
 pub(crate) struct Seen {
-    /// By call type, each value with the pair that follows its first occurrence.
+    /// By call type, each value with the pair of its source line.
     pub(crate) calls: Vec<BTreeMap<u64, Option<Pair>>>,
     pub(crate) states: BTreeSet<u64>,
     /// Each type, and whether it has negative values.

@@ -1,8 +1,10 @@
 //! The vocabulary, under the numbers that one trace uses.
 
 use rustc_hash::FxHashMap;
+use tracekit_core::Detail;
 
 use crate::extrae;
+use crate::record::Millions;
 use crate::record::pcf::Pcf;
 use crate::record::remarks::{Constructs, Remarks};
 use crate::vocabulary::{Fact, FoundBy, Instant, Meaning, TYPES, TypeRow};
@@ -102,6 +104,23 @@ impl Types {
                 *slot = usage;
             }
         }
+    }
+
+    /// The types that a scan for `detail` need not convert.
+    pub(crate) fn unread_at(&self, detail: Detail) -> Millions {
+        let mut unread = Millions::default();
+        if detail.contains(Detail::COUNTERS) {
+            return unread;
+        }
+        let counters = Millions::of(extrae::PAPI_PRESETS.start)..Millions::of(extrae::MPI_POINT_TO_POINT);
+        let callers = [extrae::CALLER, extrae::CALLER_LINE].map(Millions::of);
+        for million in counters.chain(callers.into_iter().filter(|_| !detail.contains(Detail::CALLERS))) {
+            // A label can give any type a meaning.
+            if !self.uses.keys().any(|&event_type| Millions::of(event_type) == million) {
+                unread.insert(million);
+            }
+        }
+        unread
     }
 
     /// The types of most pairs need no look-up.

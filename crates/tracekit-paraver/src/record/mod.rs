@@ -12,7 +12,7 @@ use std::ops::Range;
 pub(crate) use flaw::Flaw;
 use header::Object;
 use number::Fields;
-pub(crate) use number::{PADDING, next_line};
+pub(crate) use number::{Millions, PADDING, next_line};
 
 /// A type with its value, which may be anywhere in the signed or the unsigned 64-bit range.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,11 +71,13 @@ pub(crate) enum Record<'a> {
 /// Parses the line that begins at `at`, and hands `then` the record and where the next line begins. Each kind has a
 /// call of its own, so that once they are inlined no record is ever put together in memory.
 ///
-/// `text` must end with a newline and then [`PADDING`]. `pairs` is working space.
+/// `text` must end with a newline and then [`PADDING`]. `pairs` is working space. Those with `unread` types are checked
+/// but may be left out, which spares most of the conversions on a line with counters and callers.
 #[inline(always)]
 pub(crate) fn parse<T, E: From<Flaw>>(
     text: &[u8],
     at: usize,
+    unread: Millions,
     pairs: &mut Vec<Pair>,
     mut then: impl FnMut(Record<'_>, usize) -> Result<T, E>,
 ) -> Result<T, E> {
@@ -99,7 +101,8 @@ pub(crate) fn parse<T, E: From<Flaw>>(
             loop {
                 let (event_type, (negative, bits)) = (fields.event_type()?, fields.integer()?);
                 pairs.push(Pair { event_type, negative, bits });
-                if !fields.has_more() {
+                let has_more = if unread.is_empty() { fields.has_more() } else { fields.skip_pairs(unread) };
+                if !has_more {
                     break then(Record::Events { object, time, pairs }, fields.end_of_line()?);
                 }
             }
@@ -184,7 +187,7 @@ mod tests {
             let text = padded(&format!("2:0:1:2:3:{time}:7:{}{value}", if negative { "-" } else { "" }));
             let pairs = [Pair { event_type: 7, negative, bits: if negative { value.wrapping_neg() } else { value } }];
             let expected = Record::Events { object: Object { application: 1, task: 2, thread: 3 }, time, pairs: &pairs };
-            let found = parse(&text, 0, &mut Vec::new(), |record, next| Ok::<_, Flaw>((record == expected, next)));
+            let found = parse(&text, 0, Millions::default(), &mut Vec::new(), |record, next| Ok::<_, Flaw>((record == expected, next)));
             prop_assert_eq!(found, Ok((true, text.len() - PADDING)));
         }
     }
@@ -203,13 +206,30 @@ mod tests {
             ("2:0:1:2:1:10:50000001:3", None),
         ] {
             let text = padded(&format!("1:0:1:1:1:10:20:1\n{line}"));
-            let found = parse(&text, 0, &mut Vec::new(), |record, next| match record {
+            let found = parse(&text, 0, Millions::default(), &mut Vec::new(), |record, next| match record {
                 Record::State { event, .. } => Ok((event, next)),
                 _ => Err(Flaw::Kind),
             });
             let pair = value.map(|bits| Pair { event_type: 50_000_001, negative: false, bits });
             assert_eq!(found, Ok((pair, if value.is_some() { text.len() - PADDING } else { 18 })), "{line}");
         }
+    }
+
+    #[test]
+    fn unread_pairs_are_left_out_and_still_checked() {
+        let mut unread = Millions::default();
+        unread.insert(42);
+        let types = |pairs: &str| {
+            parse(&padded(&format!("2:0:1:1:1:5:7:1{pairs}")), 0, unread, &mut Vec::new(), |record, _| match record {
+                Record::Events { pairs, .. } => Ok(pairs.iter().map(|pair| pair.event_type).collect::<Vec<_>>()),
+                _ => Err(Flaw::Kind),
+            })
+        };
+        let counters = ":42000050:123456".repeat(20);
+        assert_eq!(types(&format!("{counters}:43000000:1:420:1{counters}")), Ok(vec![7, 43_000_000, 420]));
+        assert_eq!(types(&format!("{counters}:42000050")), Err(Flaw::TooFewFields));
+        assert_eq!(types(":42000050:1.5"), Err(Flaw::NotAnInteger));
+        assert_eq!(types(":42000050:18446744073709551616"), Err(Flaw::OutOfRange));
     }
 
     #[test]
@@ -223,7 +243,11 @@ mod tests {
             ("2:0:1:1:1:0:4294967296:1", Flaw::OutOfRange),
             ("5:0:1:1:1", Flaw::Kind),
         ] {
-            assert_eq!(parse(&padded(line), 0, &mut Vec::new(), |_, _| Ok(())), Err(flaw), "{line}");
+            assert_eq!(
+                parse(&padded(line), 0, Millions::default(), &mut Vec::new(), |_, _| Ok(())),
+                Err(flaw),
+                "{line}"
+            );
         }
     }
 }

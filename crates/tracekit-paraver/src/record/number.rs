@@ -11,6 +11,30 @@ const WINDOW: usize = 64;
 /// Bytes that must follow the text, so that a window can be loaded at any colon, and a word at any digit of it.
 pub(crate) const PADDING: usize = WINDOW + 8;
 
+/// A set of whole millions of eight-digit types, such as 42 for PAPI's counters. Two digits tell whether a type is in it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Millions([u64; 2]);
+
+impl Millions {
+    pub(crate) const fn of(event_type: u32) -> u32 {
+        event_type / 1_000_000
+    }
+
+    pub(crate) fn insert(&mut self, million: u32) {
+        self.0[million as usize / 64 % 2] |= 1 << (million % 64);
+    }
+
+    #[inline(always)]
+    fn contains(self, million: u32) -> bool {
+        self.0[million as usize / 64 % 2] >> (million % 64) & 1 != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn is_empty(self) -> bool {
+        self.0 == [0; 2]
+    }
+}
+
 /// The rest of a line, from the colon before the next field.
 pub(super) struct Fields<'a> {
     text: &'a [u8],
@@ -73,6 +97,29 @@ impl<'a> Fields<'a> {
             (true, bits) => i32::try_from(bits as i64).map(i32::cast_unsigned),
         };
         event_type.map_err(|_| Flaw::OutOfRange)
+    }
+
+    /// Moves past the next pairs for as long as their types are `unread`, and returns whether the line has more.
+    #[inline(always)]
+    pub(super) fn skip_pairs(&mut self, unread: Millions) -> bool {
+        /// A colon and eight digits; a colon and the 19 digits that always fit 64 bits.
+        const TYPE_BYTES: usize = 9;
+        const MOST_VALUE_BYTES: usize = 20;
+        while self.has_more() {
+            if self.ends & self.ends.wrapping_sub(1) == 0 {
+                *self = Self::new(self.text, self.at());
+            }
+            let after_type = self.ends & self.ends.wrapping_sub(1);
+            let (type_end, value_end) = (self.ends.trailing_zeros() as usize, after_type.trailing_zeros() as usize);
+            let digit = |offset: usize| u32::from(self.window[(self.colon + offset) % WINDOW] & 15);
+            let is_plain =
+                after_type != 0 && type_end == self.colon + TYPE_BYTES && value_end <= type_end + MOST_VALUE_BYTES;
+            if !is_plain || !unread.contains(10 * digit(1) + digit(2)) {
+                return true;
+            }
+            (self.colon, self.ends) = (value_end, after_type & (after_type - 1));
+        }
+        false
     }
 
     /// Whether the value is negative, and its two's-complement bits.

@@ -21,11 +21,7 @@ fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> St
 }
 
 /// The header and the communicator lines.
-pub(super) fn preamble(definitions: &Definitions, numbering: &Numbering, end: u64, findings: &mut Findings) -> String {
-    if definitions.locations.len() > MOST_THREADS_IN_PARAVER {
-        let what = "Paraver needs its extended objects for more than 65,535 threads";
-        findings.note(Code::LargeOutput, what, Position::Trace);
-    }
+pub(super) fn preamble(definitions: &Definitions, numbering: &Numbering, end: u64) -> String {
     let group = |id: u64, ranks: &[u32]| {
         let tasks: String = ranks.iter().map(|rank| format!(":{}", rank + 1)).collect();
         format!("c:1:{id}:{}{tasks}\n", ranks.len())
@@ -92,6 +88,10 @@ fn gpu_runtime(definitions: &Definitions) -> &'static str {
 }
 
 pub(super) fn row(definitions: &Definitions, numbering: &Numbering, findings: &mut Findings) -> String {
+    if definitions.locations.len() > MOST_THREADS_IN_PARAVER {
+        let what = "Paraver needs its extended objects for more than 65,535 threads";
+        findings.note(Code::LargeOutput, what, Position::Trace);
+    }
     let mut label = |name: &str| match single_line(name, findings).trim() {
         "" => "unnamed".to_owned(),
         name => name.to_owned(),

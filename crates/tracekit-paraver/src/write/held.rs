@@ -17,7 +17,8 @@ const LOT_WORDS: usize = 1 << 10;
 
 /// Finished rows, then those of the previous instant, then those of the current one.
 pub(super) struct HeldRows<'a> {
-    writer: Writer<'a>,
+    /// Without one, finished rows stay until they are [released](HeldRows::release).
+    writer: Option<Writer<'a>>,
     words: Vec<u64>,
     /// Where each instant's rows begin, and its last row of events.
     previous: usize,
@@ -31,7 +32,7 @@ pub(super) struct HeldRows<'a> {
 }
 
 impl<'a> HeldRows<'a> {
-    pub(super) fn new(writer: Writer<'a>) -> Self {
+    pub(super) fn new(writer: Option<Writer<'a>>) -> Self {
         Self {
             writer,
             words: Vec::new(),
@@ -44,8 +45,10 @@ impl<'a> HeldRows<'a> {
         }
     }
 
-    pub(super) fn finish(mut self) -> Result<()> {
-        self.writer.push_all(&self.words).and_then(|()| self.writer.finish())
+    pub(super) fn finish(self) -> Result<()> {
+        let Some(mut writer) = self.writer else { return Ok(()) };
+        writer.push_all(&self.words)?;
+        writer.finish()
     }
 
     #[inline(always)]
@@ -158,7 +161,7 @@ impl<'a> HeldRows<'a> {
         if self.has_current() {
             (self.previous, self.previous_last, self.current) = (self.current, self.current_last, self.words.len());
         }
-        if self.previous < 2 * LOT_WORDS { Ok(()) } else { self.spool_lot() }
+        if self.previous < 2 * LOT_WORDS || self.writer.is_none() { Ok(()) } else { self.spool_lot() }
     }
 
     /// Finishes every row.
@@ -192,12 +195,35 @@ impl<'a> HeldRows<'a> {
 
     #[inline(never)]
     fn spool_lot(&mut self) -> Result<()> {
-        self.state_place = self.state_place.filter(|&place| place + LOT_WORDS > self.previous);
-        let lot = self.state_place.unwrap_or(usize::MAX).min(self.previous);
-        self.writer.push_all(&self.words[..lot])?;
-        self.words.drain(..lot);
-        self.places().for_each(|place| *place = place.saturating_sub(lot));
+        let lot = self.finished_words();
+        if let Some(writer) = &mut self.writer {
+            writer.push_all(&self.words[..lot])?;
+        }
+        self.forget(lot);
         Ok(())
+    }
+
+    /// Hands over the finished rows.
+    pub(super) fn release(&mut self, take: impl FnOnce(&[u64])) {
+        let lot = self.finished_words();
+        take(&self.words[..lot]);
+        self.forget(lot);
+    }
+
+    /// The earliest time of a row that is still here.
+    pub(super) fn least_time(&self) -> Option<u64> {
+        raw::Records::new(&self.words).map(|row| row[0]).min()
+    }
+
+    /// A state that has lasted long loses its place, so that the rows after it can go.
+    fn finished_words(&mut self) -> usize {
+        self.state_place = self.state_place.filter(|&place| place + LOT_WORDS > self.previous);
+        self.state_place.unwrap_or(usize::MAX).min(self.previous)
+    }
+
+    fn forget(&mut self, words: usize) {
+        self.words.drain(..words);
+        self.places().for_each(|place| *place = place.saturating_sub(words));
     }
 
     #[inline(always)]

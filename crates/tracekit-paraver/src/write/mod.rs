@@ -1,7 +1,7 @@
 //! Writing the model as Extrae would have recorded it.
 //!
-//! One walk turns each location's events into rows and records the relations, whose lines become rows too. The
-//! spool merges them by time, and its slabs are formatted in parallel.
+//! One walk turns each location's events into rows and records the relations, whose lines become rows too. They are
+//! merged by time, in [`windows`] where that works and else in the spool, and formatted in parallel.
 
 mod companions;
 mod echoes;
@@ -18,8 +18,9 @@ mod texts;
 mod thread;
 mod usage;
 pub(crate) mod views;
+mod windows;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lines::Formatter;
 use numbering::Numbering;
@@ -29,7 +30,7 @@ use thread::ThreadRows;
 use tracekit_core::relations::{Relations, Wanted};
 use tracekit_core::spool::raw::{Slab, SlabPlan, Sorted, Spool};
 use tracekit_core::staging::{Destination, OutputFile, Staging, Written};
-use tracekit_core::{DeclaredEnd, Error, Findings, Result, Timeline};
+use tracekit_core::{Code, DeclaredEnd, Error, Findings, Position, Result, Timeline};
 use usage::Usage;
 
 use crate::names;
@@ -73,20 +74,16 @@ impl Files {
 pub fn write(timeline: &Timeline, destination: &Destination, with_views: bool) -> Result<Written> {
     let mut files = Files::claim(destination, with_views)?;
     let (pcf, row) = (files.claim_companion("pcf")?, files.claim_companion("row")?);
-    let (definitions, mut findings) = (timeline.definitions(), Findings::default());
+    let definitions = timeline.definitions();
     let numbering = Numbering::new(definitions);
-    let (rows, usage) = spool_rows(timeline, &numbering, &mut findings)?;
-    let types = Declarations::new(definitions, &numbering, &usage, &mut findings);
-
-    let end = match timeline.declared_end(definitions.start_ns, usage.end) {
-        DeclaredEnd::Near(end) | DeclaredEnd::AfterStates(end) => end,
-        DeclaredEnd::Doubtful => usage.end,
+    let (usage, mut findings) = match write_in_windows(timeline, &numbering, &files.prv)? {
+        Some(written) => written,
+        None => write_through_spool(timeline, &numbering, &files.prv)?,
     };
-    let preamble = companions::preamble(definitions, &numbering, end, &mut findings)
-        + &companions::remarks(definitions, &numbering, &usage, &types);
-    let mut sink = Sink::create(&files.prv, preamble.as_bytes())?;
-    write_lines(timeline, &numbering, &rows, &mut sink)?;
-    sink.finish()?;
+    let undrawn = "ends of flows that do not lie within one process";
+    findings.note_many(Code::RecordDropped, undrawn, usage.flow_ends, Position::Trace);
+
+    let types = Declarations::new(definitions, &numbering, &usage, &mut findings);
     OutputFile::write(&pcf, types.text(definitions, &mut findings).as_bytes())?;
     OutputFile::write(&row, companions::row(definitions, &numbering, &mut findings).as_bytes())?;
     let counters = definitions.metrics.iter().zip(&numbering.metrics).enumerate();
@@ -96,25 +93,55 @@ pub fn write(timeline: &Timeline, destination: &Destination, with_views: bool) -
     Ok(Written { files: files.commit()?, findings })
 }
 
-fn spool_rows(timeline: &Timeline, numbering: &Numbering, findings: &mut Findings) -> Result<(Sorted, Usage)> {
+/// Everything before the first record.
+fn preamble(timeline: &Timeline, numbering: &Numbering, usage: &Usage) -> String {
+    let definitions = timeline.definitions();
+    let types = Declarations::new(definitions, numbering, usage, &mut Findings::default());
+    let end = match timeline.declared_end(definitions.start_ns, usage.end) {
+        DeclaredEnd::Near(end) | DeclaredEnd::AfterStates(end) => end,
+        DeclaredEnd::Doubtful => usage.end,
+    };
+    companions::preamble(definitions, numbering, end) + &companions::remarks(definitions, numbering, usage, &types)
+}
+
+/// `None` if the trace needs the spool.
+fn write_in_windows(timeline: &Timeline, numbering: &Numbering, prv: &Path) -> Result<Option<(Usage, Findings)>> {
+    // The preamble has to be written before it is certain, and a compressed one could not be corrected.
+    if names::is_compressed(prv) || !windows::suits(timeline) {
+        return Ok(None);
+    }
+    let definitions = timeline.definitions();
+    let expected = Usage { end: definitions.end_ns.unwrap_or(0), ..Usage::new(definitions) };
+    let guess = preamble(timeline, numbering, &expected);
+    let mut sink = Sink::create(prv, guess.as_bytes())?;
+    let Some((usage, findings)) = windows::write(timeline, numbering, &mut sink)? else { return Ok(None) };
+    sink.finish_with_preamble(prv, guess.len(), preamble(timeline, numbering, &usage).as_bytes())?;
+    Ok(Some((usage, findings)))
+}
+
+fn write_through_spool(timeline: &Timeline, numbering: &Numbering, prv: &Path) -> Result<(Usage, Findings)> {
     let definitions = timeline.definitions();
     let spool = Spool::new(timeline.context(), 1).for_streams(definitions.locations.len());
     let wanted = Wanted { links: relations::may_have_links(definitions), ..Wanted::MESSAGES };
     let (recorded, parts) = Relations::collect_with(timeline, wanted, |task| {
-        ThreadRows::new(definitions, numbering, spool.writer(task.order()))
+        ThreadRows::new(definitions, numbering, Some(spool.writer(task.order())))
     })?;
+    let mut findings = relations::spool_messages(definitions, &recorded.messages, &spool)?;
     let mut usage = Usage::new(definitions);
     for (part, of_rows) in parts {
         usage.merge(part);
         findings.merge(of_rows);
     }
-    findings.merge(relations::spool_messages(definitions, &recorded.messages, &spool)?);
-    findings.merge(relations::spool_links(definitions, numbering, &recorded.links, &spool, &mut usage)?);
-    findings.merge(recorded.findings);
-    if !definitions.has_states() {
-        relations::spool_late_threads(&recorded.lifetimes, &spool)?;
-    }
-    Ok((spool.finish()?, usage))
+    relations::spool_links(definitions, numbering, &recorded.links, &spool, &mut usage)?;
+    relations::spool_late_threads(definitions, &recorded.lifetimes, &spool)?;
+    findings.merge(recorded.findings.clone());
+    // Their spools give their part of the budget back.
+    drop(recorded);
+
+    let mut sink = Sink::create(prv, preamble(timeline, numbering, &usage).as_bytes())?;
+    write_lines(timeline, numbering, &spool.finish()?, &mut sink)?;
+    sink.finish()?;
+    Ok((usage, findings))
 }
 
 fn write_lines(timeline: &Timeline, numbering: &Numbering, rows: &Sorted, sink: &mut Sink) -> Result<()> {

@@ -5,7 +5,7 @@ use tracekit_core::relations::links::{Link, LinkKind, Links, Point, Relation, Te
 use tracekit_core::relations::messages::{Ends, Message, Outcome};
 use tracekit_core::spool::raw::{Spool, Writer};
 use tracekit_core::walker::Lifetime;
-use tracekit_core::{Code, CopyDirection, Definitions, Findings, LocationId, MpiCall, Position, RegionRole, Result};
+use tracekit_core::{CopyDirection, Definitions, Findings, LocationId, MpiCall, RegionRole, Result};
 
 use super::numbering::Numbering;
 use super::row::{self, LineEnd};
@@ -18,15 +18,28 @@ const MESSAGES: u64 = 1 << 32;
 const LINKS: u64 = 2 << 32;
 const LATE_THREADS: u64 = 3 << 32;
 
+/// To bound memory, the creations of tasks are put in order only this many at a time.
+const MOST_UNCOUNTED_TASKS: usize = 1 << 14;
+const TASK_COUNTS: [u32; 2] = [extrae::TASKS_CREATED, extrae::TASKS_EXECUTED];
+
 /// A thread is not created from the run's first event to its own. What precedes the run has no state.
-pub(super) fn spool_late_threads(lifetimes: &[Option<Lifetime>], spool: &Spool) -> Result<()> {
-    let Some(start) = lifetimes.iter().flatten().map(|lifetime| lifetime.first).min() else { return Ok(()) };
+pub(super) fn late_thread_rows(definitions: &Definitions, lifetimes: &[Option<Lifetime>]) -> Vec<[u64; 4]> {
+    let start = lifetimes.iter().flatten().map(|lifetime| lifetime.first).min();
+    let Some(start) = start.filter(|_| !definitions.has_states()) else { return Vec::new() };
+    let row_of = |(location, lifetime): (u32, &Option<Lifetime>)| {
+        let first = lifetime.map(|lifetime| lifetime.first).filter(|&first| first > start)?;
+        Some(row::state(start, LocationId(location), first, extrae::state::NOT_CREATED))
+    };
+    (0..).zip(lifetimes).filter_map(row_of).collect()
+}
+
+pub(super) fn spool_late_threads(
+    definitions: &Definitions,
+    lifetimes: &[Option<Lifetime>],
+    spool: &Spool,
+) -> Result<()> {
     let mut writer = spool.writer(LATE_THREADS);
-    for (location, lifetime) in (0..).map(LocationId).zip(lifetimes) {
-        if let Some(lifetime) = lifetime.filter(|lifetime| lifetime.first > start) {
-            writer.push(0, &row::state(start, location, lifetime.first, extrae::state::NOT_CREATED))?;
-        }
-    }
+    late_thread_rows(definitions, lifetimes).iter().try_for_each(|row| writer.push(0, row))?;
     writer.finish()
 }
 
@@ -43,7 +56,7 @@ pub(super) fn spool_messages(definitions: &Definitions, ends: &Ends, spool: &Spo
 }
 
 #[inline(always)]
-fn message_row(definitions: &Definitions, Message { envelope, send, receive }: &Message) -> [u64; 8] {
+pub(super) fn message_row(definitions: &Definitions, Message { envelope, send, receive }: &Message) -> [u64; 8] {
     let left = match send.call.and_then(|region| definitions.mpi_call(region)) {
         Some(MpiCall::Sendrecv | MpiCall::Start) => send.begin,
         _ => send.end,
@@ -65,28 +78,30 @@ pub(super) fn spool_links(
     links: &Links,
     spool: &Spool,
     usage: &mut Usage,
-) -> Result<Findings> {
+) -> Result<()> {
     let parts = links.map_partitions(|partitions| {
         let writer = spool.writer(LINKS + partitions.start as u64);
-        let mut rows = LinkRows { definitions, numbering, writer, launches: 0, tasks: 0, drawn: Drawn::default() };
+        let mut rows = LinkRows {
+            definitions,
+            numbering,
+            writer,
+            launches: 0,
+            counted_tasks: 0,
+            tasks: Vec::new(),
+            drawn: Drawn::default(),
+        };
         for partition in partitions {
-            (rows.launches, rows.tasks) = (0, 0);
+            (rows.launches, rows.counted_tasks) = (0, 0);
             links.for_each(partition..partition + 1, |relation| rows.add(relation))?;
+            rows.count_tasks()?;
         }
         rows.writer.finish().map(|()| rows.drawn)
     })?;
     if parts.iter().any(|drawn| drawn.has_task_counts) {
-        usage.types.extend([extrae::TASKS_CREATED, extrae::TASKS_EXECUTED]);
+        usage.types.extend(TASK_COUNTS);
     }
-    let undrawn = usage.flow_ends.saturating_sub(2 * parts.iter().map(|drawn| drawn.flows).sum::<u64>());
-    let mut findings = Findings::default();
-    findings.note_many(
-        Code::RecordDropped,
-        "ends of flows that do not lie within one process",
-        undrawn,
-        Position::Trace,
-    );
-    Ok(findings)
+    usage.flow_ends = usage.flow_ends.saturating_sub(2 * parts.iter().map(|drawn| drawn.flows).sum::<u64>());
+    Ok(())
 }
 
 #[derive(Default)]
@@ -102,7 +117,9 @@ struct LinkRows<'a> {
     /// Of the process so far.
     launches: i64,
     /// Since its last parallel construct ended.
-    tasks: u64,
+    counted_tasks: u64,
+    /// The creation and the start of each task that is not counted yet.
+    tasks: Vec<[Point; 2]>,
     drawn: Drawn,
 }
 
@@ -110,7 +127,7 @@ impl LinkRows<'_> {
     fn add(&mut self, relation: Relation<'_>) -> Result<()> {
         match relation {
             Relation::Link(link) => self.add_link(&link),
-            Relation::Team(team) => self.add_task_counts(team),
+            Relation::Team(team) => self.end_construct(team),
             Relation::Barrier(_) | Relation::Acquisition { .. } => Ok(()),
         }
     }
@@ -132,7 +149,10 @@ impl LinkRows<'_> {
                 }
             }
             LinkKind::TaskStart => {
-                self.tasks += 1;
+                self.tasks.push([from, to]);
+                if self.tasks.len() == MOST_UNCOUNTED_TASKS {
+                    self.count_tasks()?;
+                }
                 let task = self.numbering.task_value(link.id.unwrap_or(0));
                 row::line(begin_of(from), begin_of(to), task, extrae::TASK_TAG)
             }
@@ -146,22 +166,40 @@ impl LinkRows<'_> {
         self.writer.push(0, &row)
     }
 
-    /// Extrae counts a construct's tasks from its fork, and reports them at its join.
-    fn add_task_counts(&mut self, team: &Team) -> Result<()> {
-        let tasks = std::mem::take(&mut self.tasks);
-        if tasks == 0 || !self.numbering.is_free(extrae::TASKS_CREATED) {
+    /// Extrae counts the tasks that are created and executed, from 0 in each parallel construct.
+    fn end_construct(&mut self, team: &Team) -> Result<()> {
+        self.count_tasks()?;
+        match team.join {
+            Some(join) if std::mem::take(&mut self.counted_tasks) > 0 => {
+                TASK_COUNTS.into_iter().try_for_each(|event_type| self.add_count(join, event_type, 0))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn count_tasks(&mut self) -> Result<()> {
+        let mut tasks = std::mem::take(&mut self.tasks);
+        for (side, event_type) in TASK_COUNTS.into_iter().enumerate() {
+            tasks.sort_by_key(|task| task[side].begin);
+            for (task, count) in tasks.iter().zip(self.counted_tasks + 1..) {
+                self.add_count(task[side], event_type, count)?;
+            }
+        }
+        self.counted_tasks += tasks.len() as u64;
+        Ok(())
+    }
+
+    /// A process's counts are on its first thread.
+    fn add_count(&mut self, at: Point, event_type: u32, count: u64) -> Result<()> {
+        if !self.numbering.is_free(event_type) {
             return Ok(());
         }
-        for (point, count) in [(team.fork, 0), (team.join, tasks)] {
-            let Some(point) = point else { continue };
-            self.drawn.has_task_counts = true;
-            let pairs = [extrae::TASKS_CREATED, extrae::TASKS_EXECUTED].map(|event_type| row::pair(event_type, count));
-            self.writer.push_with(0, |words| {
-                words.extend_from_slice(&row::events(point.end, point.location, NO_TEXT, pairs.len()));
-                words.extend_from_slice(pairs.as_flattened());
-            })?;
-        }
-        Ok(())
+        self.drawn.has_task_counts = true;
+        let master = self.definitions.processes[self.definitions.rank_of(at.location) as usize].master();
+        self.writer.push_with(0, |words| {
+            words.extend_from_slice(&row::events(at.begin, master, NO_TEXT, 1));
+            words.extend_from_slice(&row::pair(event_type, count));
+        })
     }
 }
 

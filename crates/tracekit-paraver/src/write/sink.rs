@@ -1,6 +1,8 @@
 //! The `.prv` file being written, plain or compressed.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use flate2::Compression;
@@ -55,6 +57,15 @@ impl Sink {
         self.file.finish()
     }
 
+    /// Finishes a plain file, with `preamble` in place of its first `replaced` bytes.
+    pub(super) fn finish_with_preamble(mut self, staged: &Path, replaced: usize, preamble: &[u8]) -> Result<()> {
+        if preamble.len() != replaced {
+            move_tail(staged, replaced as u64, preamble.len() as u64).in_file(self.file.path())?;
+        }
+        self.file.overwrite(0, preamble)?;
+        self.file.finish()
+    }
+
     fn append(&mut self, text: &[u8]) -> Result<()> {
         let Some(pending) = &mut self.pending else { return self.file.append(text) };
         pending.extend_from_slice(text);
@@ -72,5 +83,38 @@ impl Sink {
         })?;
         pending.drain(..length);
         members.iter().try_for_each(|member| self.file.append(member))
+    }
+}
+
+/// Moves all that a file has from the offset `from` on, so that it begins at `to`.
+fn move_tail(path: &Path, from: u64, to: u64) -> io::Result<()> {
+    const PART_BYTES: u64 = 1 << 20;
+    let file = File::options().read(true).write(true).open(path)?;
+    let length = file.metadata()?.len() - from;
+    let parts = length.div_ceil(PART_BYTES);
+    let mut buffer = Vec::new();
+    for index in 0..parts {
+        // No part may be overwritten before it has moved.
+        let start = PART_BYTES * if to > from { parts - 1 - index } else { index };
+        buffer.resize(PART_BYTES.min(length - start) as usize, 0);
+        file.read_exact_at(&mut buffer, from + start)?;
+        file.write_all_at(&buffer, to + start)?;
+    }
+    file.set_len(to + length)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_preamble_of_any_length_replaces_the_guess() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, body) = (folder.path().join("x.prv"), "0123456".repeat(400_000));
+        for preamble in ["", "right", "a longer one"] {
+            let sink = Sink::create(&path, format!("guess{body}").as_bytes()).unwrap();
+            sink.finish_with_preamble(&path, 5, preamble.as_bytes()).unwrap();
+            assert!(std::fs::read_to_string(&path).unwrap() == format!("{preamble}{body}"));
+        }
     }
 }

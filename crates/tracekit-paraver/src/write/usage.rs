@@ -19,7 +19,7 @@ pub(super) struct Usage {
     pub(super) types: FxHashSet<u32>,
     pub(super) sources: FxHashSet<SourceId>,
     pub(super) files: FxHashSet<TextId>,
-    /// The events that wait for a line to be drawn.
+    /// The ends of flows that no line has been drawn for.
     pub(super) flow_ends: u64,
     pub(super) has_library_collectives: bool,
     pub(super) end: u64,

@@ -53,7 +53,7 @@ struct Window {
     is_quantity: bool,
 }
 
-/// Writes nothing if `paths` is empty, and beyond the first two no view that would be empty.
+/// Writes nothing if `paths` is empty, and no view that would be empty.
 pub(crate) fn write<'a>(
     paths: &[PathBuf],
     has_type: impl Fn(u32) -> bool,
@@ -73,7 +73,10 @@ pub(crate) fn write<'a>(
         };
         in_use.map(window).collect()
     };
-    let calls = |name: &str, types| {
+    let calls = |name: &str, types: (u32, u32)| {
+        if !(types.0..=types.1).any(&has_type) {
+            return Vec::new();
+        }
         // A closing 0 returns to the caller only with a stack.
         vec![Window {
             name: name.to_owned(),

@@ -60,6 +60,15 @@ fn two_traces_in_one_file_are_damage_and_the_first_is_salvaged() {
 }
 
 #[test]
+fn a_salvaged_copy_passes_no_damage_on() {
+    let records = "x\nc:1:nonsense\n2:0:1:1:1:18446744073709551615:7:1\n2:0:1:1:1:5:7:1\n";
+    let (folder, path) = file("x.prv", format!("{TWO_RANKS}{records}"));
+    let copy = folder.path().join("copy.prv");
+    Reader::open(&path, &salvaging_context()).unwrap().copy(&Destination::new(&copy)).unwrap();
+    assert_eq!(fs::read_to_string(copy).unwrap(), format!("{TWO_RANKS}2:0:1:1:1:5:7:1\n"));
+}
+
+#[test]
 fn a_task_without_threads_is_an_idle_rank() {
     let timeline = stored("small/no-threads");
     assert_eq!(timeline.definitions().processes.len(), 2);

@@ -166,7 +166,7 @@ fn views_are_written_for_what_the_trace_has() {
     let files =
         write(&stored("small/cuda-extrae"), &Destination::new(folder.path().join("x.prv")), true).unwrap().files;
     let views: Vec<_> = files[1..].iter().filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".cfg")).collect();
-    assert_eq!(views, ["x.user-functions", "x.mpi-calls", "x.gpus"]);
+    assert_eq!(views, ["x.mpi-calls", "x.gpus"]);
 }
 
 #[test]

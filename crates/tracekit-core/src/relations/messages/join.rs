@@ -32,11 +32,9 @@ impl Ends {
 
     /// Starts to join the messages to one rank. The order of the outcomes depends on the trace alone.
     pub fn join(&self, receiver: u32) -> Join {
-        let queues = Queues { receiver, ..Queues::default() };
         Join {
             reader: self.sorted.reader(receiver as usize),
-            ties: Vec::new(),
-            queues,
+            matching: Matching::new(receiver),
             findings: Findings::default(),
             ended: false,
         }
@@ -69,9 +67,7 @@ impl Ends {
 /// The join of one receiving rank, a slab at a time.
 pub struct Join {
     reader: Reader<End>,
-    /// Receives posted at one instant. They were spooled as they completed, and must match as they were posted.
-    ties: Vec<End>,
-    queues: Queues,
+    matching: Matching,
     /// Unmatched ends and receives before their sends, so far.
     pub findings: Findings,
     ended: bool,
@@ -81,30 +77,70 @@ impl Join {
     /// Visits the next outcomes, and says whether more may follow. Unmatched ends come last.
     #[inline]
     pub fn step(&mut self, visit: &mut impl FnMut(Outcome) -> Result<()>) -> Result<bool> {
-        let Self { reader, ties, queues, findings, ended } = self;
-        let mut offer = |end: &End| {
-            let Some(message) = queues.offer(end) else { return Ok(()) };
-            if message.receive.end < message.send.begin {
-                let position = Position::Event(message.receive.location, message.receive.end);
-                findings.note(Code::ReceiveBeforeSend, "", position);
-            }
-            visit(Outcome::Matched(message))
-        };
-        if let Some(ends) = reader.next_slab()? {
-            for end in ends {
-                if ties.first().is_some_and(|first| first.posted != end.posted) {
-                    release(ties, &mut offer)?;
-                }
-                if end.is_send { offer(&end)? } else { ties.push(end) }
-            }
+        if let Some(ends) = self.reader.next_slab()? {
+            self.matching.take(ends, &mut self.findings, visit)?;
             return Ok(true);
         }
-        if std::mem::replace(ended, true) {
-            return Ok(false);
+        if !std::mem::replace(&mut self.ended, true) {
+            self.matching.finish(&mut self.findings, visit)?;
         }
-        release(ties, &mut offer)?;
-        for end in queues.leftovers() {
-            let (envelope, position) = (end.envelope(queues.receiver), Position::Event(end.location, end.posted));
+        Ok(false)
+    }
+}
+
+/// Pairs the ends of one receiving rank, which come in the order of their posts.
+pub(super) struct Matching {
+    /// Receives posted at one instant. They were recorded as they completed, and must match as they were posted.
+    ties: Vec<End>,
+    queues: Queues,
+}
+
+impl Matching {
+    pub(super) fn new(receiver: u32) -> Self {
+        Self { ties: Vec::new(), queues: Queues { receiver, ..Queues::default() } }
+    }
+
+    #[inline(always)]
+    pub(super) fn take(
+        &mut self,
+        ends: impl Iterator<Item = End>,
+        findings: &mut Findings,
+        visit: &mut impl FnMut(Outcome) -> Result<()>,
+    ) -> Result<()> {
+        for end in ends {
+            if self.ties.first().is_some_and(|first| first.posted != end.posted) {
+                self.release_ties(findings, visit)?;
+            }
+            if end.is_send { offer(&mut self.queues, &end, findings, visit)? } else { self.ties.push(end) }
+        }
+        Ok(())
+    }
+
+    /// Says that no more ends of the last instant will come.
+    #[inline(always)]
+    pub(super) fn release_ties(
+        &mut self,
+        findings: &mut Findings,
+        visit: &mut impl FnMut(Outcome) -> Result<()>,
+    ) -> Result<()> {
+        if self.ties.len() > 1 {
+            self.ties.sort_unstable_by_key(|end| (end.location, end.ordinal));
+        }
+        for end in &self.ties {
+            offer(&mut self.queues, end, findings, visit)?;
+        }
+        self.ties.clear();
+        Ok(())
+    }
+
+    pub(super) fn finish(
+        &mut self,
+        findings: &mut Findings,
+        visit: &mut impl FnMut(Outcome) -> Result<()>,
+    ) -> Result<()> {
+        self.release_ties(findings, visit)?;
+        for end in self.queues.leftovers() {
+            let (envelope, position) = (end.envelope(self.queues.receiver), Position::Event(end.location, end.posted));
             if end.is_send {
                 findings.note(Code::UnmatchedSend, "", position);
                 visit(Outcome::UnmatchedSend(envelope, end.to_send()))?;
@@ -113,18 +149,31 @@ impl Join {
                 visit(Outcome::UnmatchedReceive(envelope, end.to_receive()))?;
             }
         }
-        Ok(false)
+        Ok(())
+    }
+
+    pub(super) fn oldest_open_send(&self) -> Option<u64> {
+        let oldest = self.queues.lists.values().map(|&(first, _)| &self.queues.nodes[first].0);
+        oldest.filter(|end| end.is_send).map(|end| end.posted).min()
+    }
+
+    pub(super) fn open_ends(&self) -> usize {
+        self.queues.nodes.len() - self.queues.free.len()
     }
 }
 
 #[inline(always)]
-fn release(ties: &mut Vec<End>, offer: &mut impl FnMut(&End) -> Result<()>) -> Result<()> {
-    if ties.len() > 1 {
-        ties.sort_unstable_by_key(|end| (end.location, end.ordinal));
+fn offer(
+    queues: &mut Queues,
+    end: &End,
+    findings: &mut Findings,
+    visit: &mut impl FnMut(Outcome) -> Result<()>,
+) -> Result<()> {
+    let Some(message) = queues.offer(end) else { return Ok(()) };
+    if message.receive.end < message.send.begin {
+        findings.note(Code::ReceiveBeforeSend, "", Position::Event(message.receive.location, message.receive.end));
     }
-    ties.iter().try_for_each(offer)?;
-    ties.clear();
-    Ok(())
+    visit(Outcome::Matched(message))
 }
 
 /// For each channel, the sends or the receives that wait for their other end: linked lists in one arena.

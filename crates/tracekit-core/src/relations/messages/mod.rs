@@ -6,10 +6,12 @@
 mod end;
 mod join;
 mod record;
+mod windowed;
 
 pub(crate) use end::End;
 pub use join::{Ends, Join, Outcome};
 pub(crate) use record::Recorder;
+pub use windowed::{HeldEnds, Inbox};
 
 use crate::{CommId, LocationId, RegionId};
 

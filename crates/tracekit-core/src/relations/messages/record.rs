@@ -12,17 +12,52 @@ struct Pending {
     end: End,
 }
 
-pub(crate) struct Recorder<'a> {
+/// Where finished ends go.
+pub(crate) trait Sink: Send {
+    fn add(&mut self, receiver: u32, end: &End) -> Result<()>;
+
+    fn close(self) -> Result<()>;
+}
+
+impl Sink for Writer<'_, End> {
+    #[inline(always)]
+    fn add(&mut self, receiver: u32, end: &End) -> Result<()> {
+        self.push(receiver as usize, end)
+    }
+
+    fn close(self) -> Result<()> {
+        self.finish()
+    }
+}
+
+impl Sink for Vec<(u32, End)> {
+    #[inline(always)]
+    fn add(&mut self, receiver: u32, end: &End) -> Result<()> {
+        self.push((receiver, *end));
+        Ok(())
+    }
+
+    fn close(self) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) struct Recorder<'a, S = Writer<'a, End>> {
     definitions: &'a Definitions,
-    writer: Writer<'a, End>,
+    pub(super) sink: S,
     rank: u32,
     pending: Vec<Pending>,
     findings: Findings,
 }
 
-impl<'a> Recorder<'a> {
-    pub(crate) fn new(definitions: &'a Definitions, writer: Writer<'a, End>) -> Self {
-        Self { definitions, writer, rank: 0, pending: Vec::new(), findings: Findings::default() }
+impl<'a, S: Sink> Recorder<'a, S> {
+    pub(crate) fn new(definitions: &'a Definitions, sink: S) -> Self {
+        Self { definitions, sink, rank: 0, pending: Vec::new(), findings: Findings::default() }
+    }
+
+    /// When the ends were posted that wait for their calls to return.
+    pub(super) fn pending_posts(&self) -> impl Iterator<Item = u64> {
+        self.pending.iter().map(|pending| pending.end.posted)
     }
 
     #[inline(always)]
@@ -44,25 +79,25 @@ impl<'a> Recorder<'a> {
             link: transfer.link,
         };
         match walker.stack().communicating_depth() {
-            0 => return self.writer.push(receiver as usize, &end),
+            0 => return self.sink.add(receiver, &end),
             depth => self.pending.push(Pending { depth, receiver, end }),
         }
         Ok(())
     }
 
-    /// Spools the ends of the call that has returned to that depth.
+    /// Finishes the ends of the call that has returned to that depth.
     #[inline]
     fn returned(&mut self, depth: usize, time: u64) -> Result<()> {
         let of_callers = self.pending.iter().rposition(|pending| pending.depth <= depth).map_or(0, |last| last + 1);
         for Pending { receiver, end, .. } in &self.pending[of_callers..] {
-            self.writer.push(*receiver as usize, &End { end: time, ..*end })?;
+            self.sink.add(*receiver, &End { end: time, ..*end })?;
         }
         self.pending.truncate(of_callers);
         Ok(())
     }
 }
 
-impl Visitor for Recorder<'_> {
+impl<S: Sink> Visitor for Recorder<'_, S> {
     type Output = Findings;
 
     fn begin_location(&mut self, location: LocationId) {
@@ -85,7 +120,7 @@ impl Visitor for Recorder<'_> {
     }
 
     fn finish(self) -> Result<Findings> {
-        self.writer.finish()?;
+        self.sink.close()?;
         Ok(self.findings)
     }
 }

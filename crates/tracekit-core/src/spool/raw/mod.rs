@@ -23,7 +23,7 @@ use cut::{Buffers, Shelf};
 pub use merge::Slab;
 pub use read::{SlabPlan, Slabs, Sorted};
 pub use reader::Reader;
-pub use sort::InOrder;
+pub use sort::{InOrder, Sorter};
 pub use write::Writer;
 
 use crate::{Context, Result, ordered};

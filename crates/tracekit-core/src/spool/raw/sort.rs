@@ -16,7 +16,7 @@ const SHORT_RUN: usize = 16;
 
 /// Keeps its working space between sorts.
 #[derive(Default)]
-pub(super) struct Sorter {
+pub struct Sorter {
     /// The key above the offset, so that entries are unique and ties keep their order.
     entries: Vec<u64>,
     spare: Vec<u64>,
@@ -26,7 +26,7 @@ pub(super) struct Sorter {
 
 impl Sorter {
     /// Orders the records of `words` by key, without moving them. `keys` must span them.
-    pub(super) fn sort<'a>(&'a mut self, words: &'a [u64], keys: RangeInclusive<u64>) -> InOrder<'a> {
+    pub fn sort<'a>(&'a mut self, words: &'a [u64], keys: RangeInclusive<u64>) -> InOrder<'a> {
         let offset_bits = usize::BITS - words.len().leading_zeros();
         let key_bits = u64::BITS - (keys.end() - keys.start()).leading_zeros();
         let mut at = 0;

@@ -45,7 +45,7 @@ pub(super) struct ThreadRows<'a> {
 }
 
 impl<'a> ThreadRows<'a> {
-    pub(super) fn new(definitions: &'a Definitions, numbering: &'a Numbering, writer: Writer<'a>) -> Self {
+    pub(super) fn new(definitions: &'a Definitions, numbering: &'a Numbering, writer: Option<Writer<'a>>) -> Self {
         Self {
             definitions,
             numbering,
@@ -62,6 +62,17 @@ impl<'a> ThreadRows<'a> {
             hybrid: Hybrid::default(),
             losses: Losses::new(LocationId(0)),
         }
+    }
+
+    /// Hands over the finished rows, where there is no writer.
+    pub(super) fn release(&mut self, take: impl FnOnce(&[u64])) {
+        self.held.release(take);
+    }
+
+    /// No row that is still to be released is earlier, unless it describes a call that is open.
+    pub(super) fn settled_until(&self) -> u64 {
+        let state_begin = self.open.map(|(_, since)| since);
+        [state_begin, self.held.least_time()].into_iter().flatten().fold(self.now.unwrap_or(0), u64::min)
     }
 
     /// Makes `time` the current instant.
@@ -158,11 +169,10 @@ impl<'a> ThreadRows<'a> {
     }
 
     #[inline(never)]
-    fn add_rare(&mut self, step: &Step<'_>, stack: &CallStack<'_>) -> Result<()> {
-        let time = step.time;
+    fn add_rare(&mut self, time: u64, kind: EventKind<'_>, stack: &CallStack<'_>) -> Result<()> {
         self.advance(time)?;
         self.follow_state(stack);
-        match step.kind {
+        match kind {
             EventKind::Enter(region) => self.enter_hybrid(time, region, stack),
             EventKind::Leave(region) => self.leave_hybrid(time, region, stack),
             EventKind::Collective(collective) => self.add_collective(time, &collective, stack),
@@ -188,7 +198,7 @@ impl<'a> ThreadRows<'a> {
                 Ok(())
             }
             EventKind::Attribute(_) => {
-                self.losses.drop_event(time, &step.kind);
+                self.losses.drop_event(time, &kind);
                 Ok(())
             }
             // `visit` takes these.
@@ -242,7 +252,8 @@ impl Visitor for ThreadRows<'_> {
                 self.losses.note(Code::RecordDropped, "completion of a send or a collective", time);
                 self.pass_over(time, stack)
             }
-            _ => self.add_rare(step, stack),
+            EventKind::Collective(collective) if self.now.is_some() => self.add_collective(time, &collective, stack),
+            _ => self.add_rare(time, step.kind, stack),
         }
     }
 
