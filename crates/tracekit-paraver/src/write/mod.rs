@@ -99,7 +99,8 @@ fn preamble(timeline: &Timeline, numbering: &Numbering, usage: &Usage) -> String
     let types = Declarations::new(definitions, numbering, usage, &mut Findings::default());
     let end = match timeline.declared_end(definitions.start_ns, usage.end) {
         DeclaredEnd::Near(end) | DeclaredEnd::AfterStates(end) => end,
-        DeclaredEnd::Doubtful => usage.end,
+        // A selection with no events still has its start.
+        DeclaredEnd::Doubtful => usage.end.max(definitions.start_ns),
     };
     companions::preamble(definitions, numbering, end) + &companions::remarks(definitions, numbering, usage, &types)
 }
