@@ -60,6 +60,7 @@ test("a run of threads shows its serial part, its threads and its parallel regio
     assert.match((await firstRow(page, "#threads"))[0], /^!\$omp parallel/);
   });
   await withPage(report(testdata("small/lock-queue")), async (page) => {
+    assert.match(await text(page, ".headline"), /^Threads wait for each other.* in work side by side could gain/);
     assert.doesNotMatch(await visibleText(page), /MPI|ideal network/);
     assert.deepEqual((await sections(page)).filter((id) => ["threads", "messages", "ranks"].includes(id)), ["threads"]);
   });

@@ -2,7 +2,7 @@
 
 use tracekit_analysis::{Cause, NO_REGION, RankTime, Waits};
 use tracekit_core::{Activity, Definitions, Result, Timeline};
-use tracekit_replay::Replay;
+use tracekit_replay::{Limit, Replay};
 
 use super::{Conclusion, Evidence, NOTABLE};
 use crate::text::{clip, duration, percent, share};
@@ -85,7 +85,12 @@ impl Evidence<'_> {
         let excess_ns = on_path.filter(|_| can_be_shared).map_or(0, |row| row.excess_ns);
         let bound = describe(excess_ns).filter(|_| share(excess_ns, *balancing_gain_ns) >= WELL_ABOVE);
         let place = self.place(&cause.region);
-        [predicted, bound.map(|gain| format!("Sharing all the time {place} evenly could gain up to {gain}."))]
+        let remedy = match self.limit() {
+            // Threads that take turns can have equal shares already.
+            Limit::ThreadSynchronisation => format!("Doing the work {place} side by side"),
+            _ => format!("Sharing all the time {place} evenly"),
+        };
+        [predicted, bound.map(|gain| format!("{remedy} could gain up to {gain}."))]
     }
 
     fn place(&self, region: &str) -> String {
