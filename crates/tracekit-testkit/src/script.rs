@@ -56,6 +56,12 @@ impl Script {
         Thread { definitions: &mut self.definitions, events: &mut self.events[location as usize], on: CommId::WORLD }
     }
 
+    /// The same definitions, to be given other events.
+    #[must_use]
+    pub fn without_events(&self) -> Self {
+        Self { definitions: self.definitions.clone(), events: vec![Batch::default(); self.events.len()] }
+    }
+
     /// The same trace with the states that Extrae would record beside its calls.
     #[must_use]
     pub fn with_derived_states(mut self) -> Self {

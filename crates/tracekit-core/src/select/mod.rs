@@ -1,8 +1,10 @@
 //! A part of a trace, as a valid trace of its own.
 //!
 //! Dropping one end of a message, or one part of a collective, would shift every later match. So a first pass
-//! ([`kept`]) finds the relations that lie wholly in the window, and the [`cut`] lets only those through.
+//! ([`kept`]) finds the relations that lie wholly in the window, and the [`cut`] lets only those through. Both read
+//! a trace that is [abridged](abridge) first, if most of it precedes the window.
 
+mod abridge;
 mod cut;
 mod edges;
 mod focus;
@@ -51,6 +53,9 @@ impl Selection {
         let definitions = self.narrow(whole.definitions())?;
         let bounds = Bounds { start: definitions.start_ns, end: self.end_ns.unwrap_or(u64::MAX) };
         let has_window = self.start_ns.is_some() || self.end_ns.is_some();
+        let must_list = has_window && detail.contains(Detail::COMMUNICATION);
+        let abridged = if must_list { abridge::abridge(whole, &definitions, bounds)? } else { None };
+        let whole = abridged.as_ref().unwrap_or(whole);
         let communication = if !detail.contains(Detail::COMMUNICATION) {
             cut::Communication::None
         } else if has_window {

@@ -187,3 +187,72 @@ proptest! {
         prop_assert_eq!(with_threads(5, spilled), with_threads(1, || Facts::of(&cut(&trace, &selection))));
     }
 }
+
+/// When the runs of [`late_run`] begin.
+const LATE: u64 = 1 << 20;
+
+/// The same events after `MPI_Init` at [`LATE`]. Only a trace that starts long before that is abridged.
+fn late_run(trace: &Script, start_ns: u64) -> Timeline {
+    let definitions = &trace.definitions;
+    let mut late = trace.without_events();
+    late.definitions.start_ns = start_ns;
+    late.definitions.end_ns = None;
+    for (id, location) in (0..).zip(&definitions.locations) {
+        if location.is_master() {
+            late.thread(location.rank, 0).call((LATE - 1, LATE - 1), "MPI_Init");
+        }
+        let copied = trace.timeline().scan(LocationId(id), |batch| {
+            for event in batch.iter() {
+                late.thread(location.rank, location.thread).event(LATE + event.time, event.kind);
+            }
+            Ok(())
+        });
+        copied.unwrap();
+    }
+    late.timeline()
+}
+
+fn events_and_findings(timeline: &Timeline) -> (Vec<Vec<u64>>, Vec<tracekit_core::Finding>) {
+    let events_of = |location| {
+        let mut words = Vec::new();
+        let scanned = timeline.scan(LocationId(location), |batch| {
+            words.extend_from_slice(batch.words());
+            Ok(())
+        });
+        scanned.map(|()| words).unwrap()
+    };
+    let events = (0..timeline.definitions().locations.len() as u32).map(events_of).collect();
+    (events, timeline.findings().list(timeline.definitions()))
+}
+
+/// Rank 0 runs ten messages ahead of rank 1, so the sends that precede the window outnumber the receives.
+#[test]
+fn a_late_window_is_cut_from_a_short_trace_and_pairs_the_same_ends() {
+    let mut trace = Script::with_ranks(2);
+    for step in 0..1000 {
+        trace.thread(0, 0).send((10 * step, 10 * step + 1), 1, 0, step);
+        trace.thread(1, 0).recv((10 * step + 100, 10 * step + 101), 0, 0, step);
+    }
+    let cut = cut(&trace, &window(9000, 9115));
+    assert_eq!(Facts::of(&cut).messages.iter().map(|message| message.bytes).collect::<Vec<_>>(), [900, 901]);
+    assert!(cut.weight(LocationId(0)) < trace.timeline().weight(LocationId(0)) / 4);
+}
+
+proptest! {
+    #![proptest_config(proptest_config(256))]
+
+    #[test]
+    fn abridging_what_precedes_a_window_changes_nothing(
+        trace in prop_oneof![valid_trace(Shape::default()), valid_trace(Shape::hybrid())],
+        start in 0..200_u64,
+        length in 0..40_u64,
+        first_two in any::<bool>(),
+    ) {
+        // At least half as long as what precedes it in the trace that starts late.
+        let end = start + start / 2 + 1 + length;
+        let ranks = first_two.then(|| std::iter::once(0..2).collect());
+        let selection = Selection { ranks, ..window(LATE + start, LATE + end) };
+        let cut = |start_ns| selection.apply(&late_run(&trace, start_ns), Detail::EVERYTHING).unwrap();
+        prop_assert_eq!(events_and_findings(&cut(0)), events_and_findings(&cut(LATE - 1)));
+    }
+}
