@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use tracekit_core::paths::{CallPaths, CallTree, PathId, PathTracker};
-use tracekit_core::walker::{Step, Visitor, Walker, walk};
-use tracekit_core::{EventKind, LocationId, RegionId, Result, Timeline};
+use tracekit_core::paths::{CallPaths, CallTree, PathFinder, PathId};
+use tracekit_core::walker::walk;
+use tracekit_core::{RegionId, Result, Timeline};
 use twox_hash::XxHash64;
 
 use crate::Table;
@@ -27,33 +27,8 @@ pub(crate) fn find_for(timeline: &Timeline, tables: &[Table]) -> Result<Option<C
 /// Reads the timeline for its paths alone.
 pub(crate) fn find_all(timeline: &Timeline) -> Result<CallPaths> {
     let call_paths = CallPaths::new(timeline)?;
-    walk(timeline, "finding call paths", |_| Finder(call_paths.tracker()))?;
+    walk(timeline, "finding call paths", |_| PathFinder::new(&call_paths))?;
     Ok(call_paths)
-}
-
-struct Finder<'a>(PathTracker<'a>);
-
-impl Visitor for Finder<'_> {
-    type Output = ();
-
-    fn begin_location(&mut self, location: LocationId) {
-        self.0.begin_location(location);
-    }
-
-    fn visit(&mut self, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
-        if let EventKind::StackSample(stack) = step.kind {
-            self.0.path_of_sample(stack, step.time);
-        }
-        self.0.observe(&step.event(), walker.stack())
-    }
-
-    fn end_location(&mut self, _: &Walker<'_>) -> Result<()> {
-        Ok(())
-    }
-
-    fn finish(self) -> Result<()> {
-        Ok(())
-    }
 }
 
 /// Gives paths their ids, and remembers them.

@@ -101,6 +101,8 @@ catalogue! {
         "Keep the original trace if the exact values matter.";
     ForcedEager "forced-eager" Warning "Sends went eager, because as rendezvous they would deadlock"
         "Raise `--eager-limit` to that of the MPI library.";
+    Deadlock "deadlock" Warning "The ranks would wait for each other for ever in a replay"
+        "`replay` stops at it. Messages or collectives are probably missing from the trace.";
     ApproximateReplay "approximate-replay" Warning "The replay lacks some of the run's dependencies"
         "The simulated time is likely too short; the details say how much is missing.";
     NoMpi "no-mpi" Warning "The trace has no MPI calls, so the network makes no difference"
@@ -127,6 +129,8 @@ catalogue! {
         "The rest is ignored. The file may have been appended to by mistake.";
     CounterDecreased "counter-decreased" Warning "A metric that is declared as a running total goes down"
         "It is probably a level, such as power. Do not read its differences as increases.";
+    CounterImplausible "counter-implausible" Warning "A counter rises by more than any hardware can count"
+        "The tracer probably failed to read it. Those intervals are left out of the counts.";
     CallTreeFolded "call-tree-folded" Warning "Call paths are deeper or more varied than the limit"
         "The calls beyond it count for the path that leads to them.";
     RecordDropped "record-dropped" Note "Records have no counterpart in the output"

@@ -7,6 +7,9 @@ const INSTRUCTIONS: [&str; 5] =
 const CYCLES: [&str; 6] =
     ["papi_tot_cyc", "cycles", "cpu-cycles", "perf_count_hw_cpu_cycles", "cpu_clk_unhalted", "unhalted_core_cycles"];
 
+/// At a million million a second, it would take most of a day between two readings.
+const IMPLAUSIBLE_INCREASE: f64 = (1_u64 << 56) as f64;
+
 /// The metrics of a trace that count something. A counter is known by its index in [`Counters::metrics`].
 #[derive(Clone, Debug, Default)]
 pub struct Counters {
@@ -88,7 +91,7 @@ pub struct CounterReader<'a> {
     /// The last two times at which any counter was read.
     latest: Option<Instant>,
     before_latest: Option<Instant>,
-    /// Running totals that went down. Those intervals give no increase.
+    /// Running totals that went down, and rises that no hardware makes. Those intervals give no increase.
     pub findings: Findings,
 }
 
@@ -114,6 +117,8 @@ impl CounterReader<'_> {
             };
             if amount < 0.0 {
                 self.findings.note(Code::CounterDecreased, &metric.name, Position::Event(self.location, time));
+            } else if amount >= IMPLAUSIBLE_INCREASE {
+                self.findings.note(Code::CounterImplausible, &metric.name, Position::Event(self.location, time));
             } else if amount.is_finite() {
                 let amount = if metric.exponent == 0 { amount } else { amount * 10_f64.powi(metric.exponent) };
                 let clock_ns = clock.saturating_sub(since.clock);
@@ -196,6 +201,13 @@ mod tests {
             counted(MetricKind::Increment, &[(0, 0, 0), (10, 0, 40), (100, 1, 180), (110, 0, 40)]);
         assert_eq!((instructions.covered_ns, cycles.covered_ns), (20.0, 90.0));
         assert_eq!(instructions.per(cycles), Some(2.0));
+    }
+
+    #[test]
+    fn an_impossible_increase_gives_a_finding_and_is_left_out() {
+        let ([instructions, _], findings) = counted(MetricKind::Increment, &[(0, 0, 0), (10, 0, 1 << 61), (20, 0, 5)]);
+        assert_eq!(instructions, Count { amount: 5.0, covered_ns: 10.0 });
+        assert_eq!(findings.count(Code::CounterImplausible), 1);
     }
 
     #[test]

@@ -144,6 +144,11 @@ impl Findings {
         self.tallies.get(&code).map_or(0, |tally| tally.count)
     }
 
+    /// Whether part of the trace was unreadable.
+    pub fn has_damage(&self) -> bool {
+        self.tallies.keys().any(|code| code.severity() == Severity::Error)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.tallies.is_empty()
     }

@@ -100,7 +100,7 @@ impl Timeline {
         let declared_ns = self.definitions().end_ns.unwrap_or(0).min(crate::limits::TIME_NS);
         if declared_ns.saturating_sub(last_ns) <= last_ns.saturating_sub(first_ns) / 20 {
             DeclaredEnd::Near(declared_ns.max(last_ns))
-        } else if self.definitions().has_states() && !self.context().salvage() {
+        } else if self.definitions().has_states() && !self.findings().has_damage() {
             DeclaredEnd::AfterStates(declared_ns)
         } else {
             DeclaredEnd::Doubtful

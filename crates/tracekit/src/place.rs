@@ -6,6 +6,7 @@ pub use tracekit_analysis::{Launcher, Placement};
 use tracekit_core::Detail;
 use tracekit_core::staging::{OutputFile, Staging};
 
+use crate::check::unite;
 use crate::{Network, ReplayOptions, Result, Trace};
 
 /// What [`Trace::place`] assumes of the machine.
@@ -69,11 +70,7 @@ impl Trace {
         let advised = replayer.replay(&network.clone().placement(placement.node_of_rank()))?;
         placement.simulated_ns_before = Some(present.simulated_ns);
         placement.simulated_ns = Some(advised.simulated_ns);
-        for finding in advised.findings {
-            if placement.findings.iter().all(|known| known.code != finding.code) {
-                placement.findings.push(finding);
-            }
-        }
+        placement.findings = unite(std::mem::take(&mut placement.findings), advised.findings);
         Ok(())
     }
 

@@ -52,11 +52,12 @@ impl Families {
     }
 }
 
-/// How often a program polls, or the tracer flushes, depends on timing.
+/// How often a program polls, or the tracer flushes, depends on timing. Locks guard data, at any depth of loops.
 fn shows_structure(role: RegionRole) -> bool {
     use RegionRole as Role;
     let polls = matches!(role, Role::Mpi(MpiCall::Test | MpiCall::Probe) | Role::DeviceCall | Role::Scheduling);
-    !polls && !matches!(role, Role::Program | Role::Overhead | Role::Untraced | Role::Idle)
+    let locks = matches!(role, Role::Lock | Role::Unlock | Role::Critical | Role::CriticalBlock | Role::Atomic);
+    !polls && !locks && !matches!(role, Role::Program | Role::Overhead | Role::Untraced | Role::Idle)
 }
 
 /// A name without its serial number, as in `ProfilerStep#12` or `step 3`.

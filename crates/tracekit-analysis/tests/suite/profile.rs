@@ -104,4 +104,14 @@ proptest! {
         let by_rank = with_threads(5, || profile_by_rank(&script.timeline_in(&tiny_context())))?;
         prop_assert_eq!(by_rank.regions, whole.regions);
     }
+
+    #[test]
+    fn the_paths_of_a_region_add_up_to_its_calls_and_exclusive_time(script in valid_trace(Shape::hybrid())) {
+        let profile = profile_with(&script.timeline(), &ProfileOptions::new().paths(true))?;
+        for region in &profile.regions {
+            let paths = profile.paths.iter().filter(|path| path.region == region.name);
+            let sums = paths.fold((0, 0), |(calls, time), path| (calls + path.calls, time + path.exclusive_ns));
+            prop_assert_eq!(sums, (region.calls, region.exclusive_ns), "{}", region.name);
+        }
+    }
 }

@@ -13,6 +13,7 @@
 //! A caller or a forking thread's function is on a path without being open there. So a path's inclusive time is the
 //! sum of the exclusive times below it: see [`CallTree::inclusive`].
 
+mod finder;
 mod forks;
 mod tracker;
 mod tree;
@@ -21,6 +22,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+pub use finder::PathFinder;
 pub use tracker::PathTracker;
 pub use tree::CallTree;
 use tree::Nodes;

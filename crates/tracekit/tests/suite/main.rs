@@ -1,6 +1,7 @@
 //! The crate's integration tests, in one binary so that they link once.
 
 mod api;
+mod check;
 mod conversions;
 mod fuzz_regressions;
 mod inputs;

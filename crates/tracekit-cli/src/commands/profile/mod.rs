@@ -32,7 +32,7 @@ pub(crate) struct Args {
     /// Give the call tree
     #[arg(long)]
     paths: bool,
-    /// In the readable tree, fold the paths below this share of the time
+    /// In the readable tree, fold the paths below this share of the time in any path
     #[arg(long, value_name = "PERCENT", default_value_t = 1.0, value_parser = parse_percentage, requires = "paths")]
     fold: f64,
     /// Give hardware counters and instructions per cycle by region

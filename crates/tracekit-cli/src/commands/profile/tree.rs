@@ -8,7 +8,7 @@ use super::show::{Sections, sum, thread_time};
 use crate::output::{shortened, table_of, with_place};
 use crate::units::{count, share, time};
 
-/// Shows the paths that have at least `least_share` of the time or of the samples.
+/// Shows the paths that have at least `least_share` of the time in any path, or of the samples.
 pub(super) fn show(profile: &Profile, least_share: f64, sections: &mut Sections<'_>) -> io::Result<()> {
     let (of_hosts, of_devices) = profile.paths.split_at(profile.paths.partition_point(|path| !path.on_device));
     if profile.paths.is_empty() {
@@ -42,7 +42,9 @@ struct Line {
 }
 
 struct Tree {
+    /// What shares are of, and the part of it that is in any path.
     total_ns: u64,
+    in_paths_ns: u64,
     total_samples: u64,
     least_share: f64,
     lines: Vec<Line>,
@@ -53,7 +55,14 @@ impl Tree {
     /// `paths` are depth first.
     fn new(paths: &[PathProfile], total_ns: u64, least_share: f64) -> Self {
         let total_samples = sum(paths.iter().filter(|path| path.caller.is_none()).map(|path| path.samples));
-        let mut tree = Self { total_ns, total_samples, least_share, lines: Vec::new(), is_folded: false };
+        let mut tree = Self {
+            total_ns,
+            in_paths_ns: time_in(paths),
+            total_samples,
+            least_share,
+            lines: Vec::new(),
+            is_folded: false,
+        };
         tree.add_siblings(paths, 1);
         tree
     }
@@ -83,7 +92,7 @@ impl Tree {
 
     fn is_small(&self, path: &PathProfile) -> bool {
         let is_below = |part: u64, whole: u64| (part as f64) < self.least_share * whole.max(1) as f64;
-        is_below(path.inclusive_ns, self.total_ns) && is_below(path.samples, self.total_samples)
+        is_below(path.inclusive_ns, self.in_paths_ns) && is_below(path.samples, self.total_samples)
     }
 
     fn add_path(&mut self, path: &PathProfile, depth: usize) {
