@@ -20,8 +20,8 @@ pub(super) enum Step {
     /// They are in [`Decoder::samples`].
     Samples,
     Mark,
-    /// The open `MPI_Irecv` posts nothing.
-    NoPost,
+    /// The location's `MPI_Irecv` of this number gets no receive.
+    NoPost(u32),
 }
 
 /// An enter or a leave from a file that several locations share.
@@ -41,7 +41,7 @@ impl spool::Record for SpooledCall {
         let (kind, small) = match self.step {
             Step::Enter(Some(region)) => (ENTER, region.0),
             Step::Enter(None) => (ENTER_UNDEFINED, 0),
-            Step::NoPost => (NO_POST, 0),
+            Step::NoPost(call) => (NO_POST, call),
             Step::Leave | Step::Samples | Step::Mark => (LEAVE, 0),
         };
         Fields { key: self.ticks, kind, small, words: [] }.write(words);
@@ -53,7 +53,7 @@ impl spool::Record for SpooledCall {
         let step = match kind {
             ENTER => Step::Enter(Some(RegionId(small))),
             ENTER_UNDEFINED => Step::Enter(None),
-            NO_POST => Step::NoPost,
+            NO_POST => Step::NoPost(small),
             _ => Step::Leave,
         };
         Self { ticks: key, step }
@@ -81,7 +81,7 @@ impl Decoder<'_> {
             Kind::CounterValue if self.detail.contains(Detail::COUNTERS) => self.read_samples(record, findings),
             Kind::CounterValue => Step::Mark,
             Kind::Comment if record.text(Field::Text).is_empty() => Step::Mark,
-            Kind::Comment if record.text(Field::Text) == remark::NO_POST.as_bytes() => Step::NoPost,
+            Kind::Comment if let Some(call) = call_without_post(record) => Step::NoPost(call),
             _ => {
                 self.dropped(record.name(), record, findings);
                 let willy = record.find(Field::Time).and(record.find(Field::Willy));
@@ -130,6 +130,10 @@ impl Decoder<'_> {
     pub(super) fn position(&self, record: &Record<'_>) -> Position {
         Position::at(self.path, Place::Byte(record.offset))
     }
+}
+
+fn call_without_post(comment: &Record<'_>) -> Option<u32> {
+    str::from_utf8(comment.text(Field::Text)).ok()?.strip_prefix(remark::NO_POST)?.parse().ok()
 }
 
 /// The steps of one location, in the order they were recorded.

@@ -47,8 +47,6 @@ pub(super) struct Weaver {
     held: Vec<Held>,
     /// `None` if receives are not paired with posts.
     posts: Option<Posts>,
-    /// Whether the open `MPI_Irecv` posts a receive, which it does as it returns.
-    will_post: bool,
     found_on_opening: Findings,
 }
 
@@ -68,8 +66,7 @@ impl Weaver {
             stack: Vec::new(),
             now: 0,
             held: Vec::new(),
-            posts: can_pair_posts(&source, location, &mut findings)?.then(Posts::default),
-            will_post: false,
+            posts: posts_to_pair(&source, location, &mut findings)?,
             found_on_opening: findings,
             source,
         })
@@ -93,8 +90,7 @@ impl Weaver {
                 self.leave(innermost.flatten(), batch);
             }
             Step::Samples => batch.push(time, EventKind::Samples(Samples(&self.samples))),
-            Step::Mark => batch.push(time, EventKind::Mark),
-            Step::NoPost => self.will_post = false,
+            Step::Mark | Step::NoPost(_) => batch.push(time, EventKind::Mark),
         }
     }
 
@@ -106,7 +102,11 @@ impl Weaver {
             return;
         }
         let call = self.source.trace.declarations.definitions.mpi_call(region);
-        self.will_post |= call == Some(MpiCall::Irecv);
+        if call == Some(MpiCall::Irecv)
+            && let Some(request) = self.posts.as_mut().and_then(Posts::post)
+        {
+            batch.push(self.now, EventKind::ReceivePosted(request));
+        }
         let makes = |operation| {
             call == Some(MpiCall::Collective(operation)) || call == Some(MpiCall::NonBlockingCollective(operation))
         };
@@ -120,10 +120,6 @@ impl Weaver {
 
     #[inline(always)]
     fn leave(&mut self, region: Option<RegionId>, batch: &mut Batch) {
-        if self.will_post && region.is_some_and(|region| self.source.is_irecv(region)) {
-            self.will_post = false;
-            self.posts.iter_mut().for_each(|posts| batch.push(self.now, EventKind::ReceivePosted(posts.post())));
-        }
         self.release(batch, |end| matches!(*end, Held::Receive(_, function) if Some(function) == region));
         batch.push(self.now, region.map_or(EventKind::Mark, EventKind::Leave));
     }
@@ -188,32 +184,34 @@ fn receive(transfer: Transfer, posts: &mut Option<Posts>) -> EventKind<'static> 
 
 /// Pairing in order is sound only if the `MPI_Irecv` calls are as many as the receives that waits complete. After a
 /// cancelled receive, one from `MPI_PROC_NULL` or a persistent one, every pair would be wrong.
-fn can_pair_posts(source: &StfSource, location: LocationId, findings: &mut Findings) -> Result<bool> {
+fn posts_to_pair(source: &StfSource, location: LocationId, findings: &mut Findings) -> Result<Option<Posts>> {
     let waited = source.scattered.waited[location.index()];
     if waited == 0 {
-        return Ok(false);
+        return Ok(None);
     }
     // Reading the steps for their events will find the same again.
     let (repeated, samples) = (&mut Findings::default(), &mut Vec::new());
-    let (mut steps, mut posts, mut first) = (Steps::open(source, location, repeated)?, 0_u64, None);
+    let mut steps = Steps::open(source, location, repeated)?;
+    let (mut calls, mut first, mut idle_calls) = (0, None, Vec::new());
     while let Some((ticks, step)) = steps.next(source, location, samples, repeated)? {
         match step {
             Step::Enter(Some(region)) if source.is_irecv(region) => {
-                posts += 1;
+                calls += 1;
                 first.get_or_insert(ticks);
             }
-            Step::NoPost => posts = posts.saturating_sub(1),
+            Step::NoPost(call) => idle_calls.push(call),
             Step::Enter(_) | Step::Leave | Step::Samples | Step::Mark => {}
         }
     }
-    let assumed = if posts == waited {
+    let can_pair = calls == waited + idle_calls.len() as u64;
+    let assumed = if can_pair {
         "receives that waits complete were posted by the MPI_Irecv calls in order"
     } else {
         "receives count as posted when their wait began, as their number differs from that of the MPI_Irecv calls"
     };
     let position = Position::Event(location, source.trace.declarations.clock.ns(first.unwrap_or(0)));
     findings.note_many(Code::Assumption, assumed, waited, position);
-    Ok(posts == waited)
+    Ok(can_pair.then(|| Posts::new(idle_calls)))
 }
 
 impl Cursor for Weaver {

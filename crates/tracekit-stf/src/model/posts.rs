@@ -12,6 +12,9 @@ type Channel = (u32, CommId, i64);
 /// channel: an earlier message gets the earlier post, even if it completes later.
 #[derive(Default)]
 pub(super) struct Posts {
+    /// The numbers of the calls to come that post nothing, the next one last.
+    idle_calls: Vec<u32>,
+    calls: u64,
     /// Requests are numbered as they are posted, and claimed in the same order.
     posted: u64,
     claimed: u64,
@@ -26,9 +29,20 @@ fn key(receive: &Transfer) -> (Channel, u64) {
 }
 
 impl Posts {
-    pub(super) fn post(&mut self) -> u64 {
+    /// `idle_calls` are the numbers of the `MPI_Irecv` calls that get no receive.
+    pub(super) fn new(mut idle_calls: Vec<u32>) -> Self {
+        idle_calls.sort_unstable_by(|one, other| other.cmp(one));
+        Self { idle_calls, ..Self::default() }
+    }
+
+    /// The request of the next `MPI_Irecv`.
+    pub(super) fn post(&mut self) -> Option<u64> {
+        self.calls += 1;
+        if self.idle_calls.pop_if(|&mut idle| u64::from(idle) < self.calls).is_some() {
+            return None;
+        }
         self.posted += 1;
-        self.posted - 1
+        Some(self.posted - 1)
     }
 
     /// Takes note of a message that was sent, and that a wait will complete.

@@ -46,8 +46,8 @@ pub(crate) mod remark {
     pub(crate) const PREFIX: &str = "tracekit: ";
     /// Says that the sizes of collectives are the model's payloads.
     pub(crate) const BUFFER_SIZES: &str = "sizes buffers";
-    /// A whole comment, inside an `MPI_Irecv` that has no receive, such as one that a selection cut.
-    pub(crate) const NO_POST: &str = "tracekit: no post";
+    /// Begins a comment that numbers, from 0, an earlier `MPI_Irecv` of its thread that gets no receive.
+    pub(crate) const NO_POST: &str = "tracekit: no receive for MPI_Irecv ";
 }
 
 /// A view of one whole record.

@@ -9,12 +9,13 @@ use tracekit_core::spool::{Sorted, Spool, Writer};
 use tracekit_core::text::losses::Losses;
 use tracekit_core::walker::{Frame, Step, Visitor, Walker};
 use tracekit_core::{
-    Code, Definitions, Event, EventKind, LocationId, MetricId, MetricKind, MpiCall, Position, RegionId, RegionRole,
+    Code, Definitions, Event, EventKind, LocationId, MetricId, MetricKind, Position, RegionId, 
     Result, Samples, Task, Timeline, Value, ValueType,
 };
 
 use super::files::{ComponentFile, Report};
 use super::ids::{self, Ids};
+use super::irecvs::Irecvs;
 use super::statistics::{FunctionProfile, Spread};
 use crate::clock::{Clock, Stamper};
 use crate::record::{Cell, Kind, remark};
@@ -102,8 +103,7 @@ struct LocationWriter<'a> {
     tallies: IndexMap<RegionId, Tally, FxBuildHasher>,
     /// For each open call, the index of its tally and the time in its callees. The walker's sums have event bits.
     open_calls: Vec<(usize, u64)>,
-    /// Whether the open `MPI_Irecv` has posted a receive.
-    has_posted: bool,
+    irecvs: Irecvs,
     /// The sums of counters that the model holds as increments.
     totals: FxHashMap<MetricId, u64>,
     losses: Losses,
@@ -121,7 +121,7 @@ impl<'a> LocationWriter<'a> {
             unwritten: None,
             tallies: IndexMap::default(),
             open_calls: Vec::new(),
-            has_posted: false,
+            irecvs: Irecvs::default(),
             totals: FxHashMap::default(),
             losses: Losses::new(location),
         }
@@ -130,8 +130,8 @@ impl<'a> LocationWriter<'a> {
     #[inline(always)]
     fn add(&mut self, step: &Step<'_>, walker: &Walker<'_>) {
         let ticks = step.time;
-        if matches!(step.kind, EventKind::ReceivePosted(_)) {
-            self.has_posted = walker.stack().mpi_call() == Some(MpiCall::Irecv);
+        if let Some(call) = self.irecvs.observe(step, walker.stack()) {
+            self.comment(ticks, &format!("{}{call}", remark::NO_POST));
         }
         match step.kind {
             EventKind::Enter(region) => return self.enter(ticks, region),
@@ -187,10 +187,6 @@ impl<'a> LocationWriter<'a> {
 
     #[inline(always)]
     fn leave(&mut self, ticks: u64, call: &Frame) {
-        // Readers pair receives with these calls by counting them.
-        if call.role == RegionRole::Mpi(MpiCall::Irecv) && !std::mem::take(&mut self.has_posted) {
-            self.comment(ticks, remark::NO_POST);
-        }
         let fields = [self.step_to(ticks), self.willy];
         self.file.records.put_numbers(Kind::Leave, fields);
         let Some((tally, in_callees)) = self.open_calls.pop() else { return };

@@ -9,6 +9,7 @@ mod declarations;
 mod files;
 mod ids;
 mod index;
+mod irecvs;
 mod messages;
 mod statistics;
 

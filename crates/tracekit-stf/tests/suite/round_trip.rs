@@ -85,18 +85,18 @@ fn an_earlier_message_gets_the_earlier_post_though_it_completes_later() {
     });
     let output = Output::of(&script);
     let timeline = output.timeline();
-    let posts = "1 MPI_Irecv( 2 post#0 2 ) 3 MPI_Irecv( 4 post#1 4 )";
+    let posts = "1 MPI_Irecv( 1 post#0 2 ) 3 MPI_Irecv( 3 post#1 4 )";
     assert_eq!(events(&timeline, 1), format!("{posts} 5 MPI_Wait( 6 receive:64#1 6 ) 7 MPI_Wait( 8 receive:8#0 8 )"));
     assert_eq!(timeline.findings().count(Code::Assumption), 2);
 }
 
 #[test]
-fn an_irecv_whose_message_was_cut_does_not_stop_the_pairing() {
-    let script = Script::with_ranks(2)
-        .rank(0, |r| r.send((1, 2), 1, 0, 8))
-        .rank(1, |r| r.call((1, 2), "MPI_Irecv").irecv((3, 4), 0).wait_receive((5, 6), 0, 0, 0, 8));
-    let paired = "1 MPI_Irecv( 2 ) 3 MPI_Irecv( 4 post#0 4 ) 5 MPI_Wait( 6 receive:8#0 6 )";
-    assert_eq!(events(&Output::of(&script).timeline(), 1), paired);
+fn irecvs_that_were_cut_or_cancelled_do_not_stop_the_pairing() {
+    let mut script = Script::with_ranks(2).rank(0, |r| r.send((1, 2), 1, 0, 8));
+    let posted = script.thread(1, 0).call((1, 2), "MPI_Irecv").irecv((3, 4), 7).irecv((5, 6), 8);
+    posted.wait_receive((7, 8), 8, 0, 0, 8).event(9, EventKind::RequestCancelled(7));
+    let output = Output::of(&script);
+    assert_eq!(Facts::of(&output.timeline()).messages[0].posted, 6);
 }
 
 #[test]
