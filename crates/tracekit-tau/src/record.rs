@@ -114,6 +114,12 @@ impl Layout {
         candidates.into_iter().find(|(offset, bytes, _)| prefix[*offset..].starts_with(bytes)).map(|found| found.2)
     }
 
+    /// Whether a first record with this time would make a file in the usual layout look like a wide one.
+    pub fn is_hidden_by(time: u64) -> bool {
+        let first = Record { parameter: INIT_PARAMETER, time, ..Record::default() };
+        Self::detect(&first.encode()) != Some(Self::NarrowLittle)
+    }
+
     pub fn record_size(self) -> u64 {
         match self {
             Self::NarrowLittle | Self::NarrowBig => NARROW as u64,

@@ -10,7 +10,7 @@ use super::{Drafts, Producer, RecordWriter, Sink};
 use crate::edf::{Class, Table};
 use crate::files::{self, MERGED_EVENTS, MERGED_RECORDS};
 use crate::read::{Contents, Streams};
-use crate::record::{INIT_PARAMETER, Record, ThreadId};
+use crate::record::{INIT_PARAMETER, Layout, Record, ThreadId};
 
 /// Never passes damage on: it is an error, or when salvaging it is left out.
 pub(crate) fn copy(
@@ -39,11 +39,13 @@ pub(crate) fn copy(
     })
 }
 
-/// Refuses what reading the record as an event would.
+/// Refuses what would make the copy unreadable.
 #[inline]
 fn check(class: Class, record: &Record, origin: u64) -> Result<(), &'static str> {
     if has_a_time(class) {
         record.time_ns(origin)?;
+    } else if class == Class::Init && Layout::is_hidden_by(record.time) {
+        return Err("a first time that readers would take for the mark of another layout");
     }
     if matches!(class, Class::Region | Class::StreamRegion | Class::Flush) {
         record.enters()?;
@@ -99,7 +101,7 @@ impl Producer for Renumbered<'_> {
         let (file, dictionary) = (&contents.files[thread.file], &contents.dictionaries[thread.dictionary]);
         let (mut stream, mut records) = (self.streams.open(index), Vec::new());
         let (mut drafts, mut findings) = (Drafts::default(), Findings::default());
-        let origin = contents.origin();
+        let origin = contents.origin() + u64::from(Layout::is_hidden_by(contents.origin()));
         let (mut kept, mut last_class, mut last_time) = (0, Class::Init, origin);
         while stream.read(&mut records)? {
             for &(number, record) in &records {
