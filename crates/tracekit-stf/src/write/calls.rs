@@ -9,8 +9,8 @@ use tracekit_core::spool::{Sorted, Spool, Writer};
 use tracekit_core::text::losses::Losses;
 use tracekit_core::walker::{Frame, Step, Visitor, Walker};
 use tracekit_core::{
-    Code, Definitions, Event, EventKind, LocationId, MetricId, MetricKind, Position, RegionId, 
-    Result, Samples, Task, Timeline, Value, ValueType,
+    Code, Definitions, Event, EventKind, LocationId, MetricId, MetricKind, Position, RegionId, Result, Samples, Task,
+    Timeline, Value, ValueType,
 };
 
 use super::files::{ComponentFile, Report};
