@@ -169,15 +169,13 @@ impl Evidence<'_> {
     }
 
     fn startup(&self, launch_share: f64) -> Verdict {
-        let in_calls = percent(self.startup_share);
-        let launch = match launch_share {
-            share if share > NOTABLE => format!(" and launching the ranks {}", percent(share)),
-            _ => String::new(),
+        let (in_calls, launch) = (percent(self.startup_share), percent(launch_share));
+        let loss = match (self.startup_share > NOTABLE, launch_share > NOTABLE) {
+            (true, true) => format!("MPI_Init and MPI_Finalize take {in_calls} and launching the ranks {launch}"),
+            (false, true) => format!("the ranks take {launch} to launch"),
+            (_, false) => format!("MPI_Init and MPI_Finalize take {in_calls}"),
         };
-        let sentence = format!(
-            "Start-up limits this run most: MPI_Init and MPI_Finalize take {in_calls}{launch}, so exclude them to judge \
-             the rest."
-        );
+        let sentence = format!("Start-up limits this run most: {loss}, so exclude that to judge the rest.");
         (Limit::StartUp, sentence)
     }
 

@@ -15,7 +15,7 @@ fn format_of(path: &Path) -> Format {
 }
 
 fn refusal(path: &Path) -> String {
-    let error = Trace::open(path).err().expect("a refusal");
+    let error = Trace::open(path).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
     error.message().to_owned()
 }

@@ -190,10 +190,10 @@ impl Thread {
     fn lift_attributes(&mut self, time: u64, call: Option<MpiCall>, batch: &mut Batch, findings: &mut Findings) {
         let attributes = self.attributes.take();
         match call {
-            Some(MpiCall::Collective(operation) | MpiCall::NonBlockingCollective(operation)) => {
-                if attributes.is_some() || self.meanings.assumes_world {
-                    self.push_collective(time, operation, &attributes.unwrap_or_default(), batch, findings);
-                }
+            Some(MpiCall::Collective(operation) | MpiCall::NonBlockingCollective(operation))
+                if attributes.is_some() || self.meanings.assumes_world =>
+            {
+                self.push_collective(time, operation, &attributes.unwrap_or_default(), batch, findings);
             }
             _ if attributes.is_some() && self.meanings.wants(Detail::EVERYTHING) => {
                 let what = "collective attributes with no collective call";
