@@ -54,7 +54,14 @@ impl Tidy {
             latest = time;
             let small = raw::small(header);
             match raw::kind(header) {
-                ENTER => stack.push(small),
+                ENTER => match words.get(at + 2..at + 4) {
+                    // Most calls make no others, and need no stack.
+                    Some(&[end, leave]) if leave == raw::header(LEAVE, 2, small) && end >= time => {
+                        latest = end;
+                        at += 2;
+                    }
+                    _ => stack.push(small),
+                },
                 LEAVE if stack.last() == Some(&small) => drop(stack.pop()),
                 FLUSH if self.flushing != (small != 0) => self.flushing = !self.flushing,
                 LEAVE | FLUSH => break,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tracekit_core::observer::Observer;
-use tracekit_core::walker::CallStack;
+use tracekit_core::walker::{CallStack, Frame};
 use tracekit_core::{
     Batch, Definitions, Event, EventKind, LocationId, LocationKind, RegionId, Result, Task, ThreadEvent,
 };
@@ -52,6 +52,23 @@ struct Slot {
     is_used: bool,
 }
 
+impl Slot {
+    /// It wraps, since the time of an open call's leaves is taken off before its own is added.
+    #[inline(always)]
+    fn add_exclusive(&mut self, time_ns: u64) {
+        self.totals.exclusive_ns = self.totals.exclusive_ns.wrapping_add(time_ns);
+    }
+}
+
+/// Most calls make no others. Those never reach the stack, whose frames would take a third of a profile's time.
+#[derive(Clone, Copy, Default)]
+struct Leaves {
+    /// A call that has made no other so far, and when it began.
+    open: Option<(RegionId, u64)>,
+    /// The time in those that have returned since the stack last changed.
+    time_ns: u64,
+}
+
 /// Counts regions, states, samples and files.
 pub(crate) struct Counter<'a> {
     definitions: &'a Definitions,
@@ -59,6 +76,7 @@ pub(crate) struct Counter<'a> {
     options: ProfileOptions,
     location: LocationId,
     stack: CallStack<'a>,
+    leaves: Leaves,
     slots: Vec<Slot>,
     /// The slots in use, so that a location costs nothing for regions that it never enters.
     used: Vec<RegionId>,
@@ -81,6 +99,7 @@ impl<'a> Counter<'a> {
             options,
             location: LocationId(0),
             stack: CallStack::new(definitions, LocationId(0)),
+            leaves: Leaves::default(),
             slots: vec![Slot::default(); definitions.regions.len()],
             used: Vec::new(),
             resumed_calls: 0,
@@ -94,43 +113,83 @@ impl<'a> Counter<'a> {
     }
 
     #[inline(always)]
-    fn count(&mut self, event: Event<'_>) {
-        self.latest_time = event.time;
-        self.stack.observe(&event);
-        match event.kind {
-            EventKind::Enter(region) => self.enter(region),
-            EventKind::Leave(region) => self.leave(region, event.time),
-            EventKind::State(state) => self.states.change(event.time, state),
-            EventKind::Thread(ThreadEvent::TaskResume { calls, .. }) => self.resumed_calls = calls,
-            EventKind::File(access) => self.files.access(&access, &self.stack),
-            EventKind::StackSample(sample) => self.sample(sample.iter().next().map(|entry| entry.function)),
+    fn count(&mut self, event: Event<'_>, leaves: &mut Leaves) {
+        match (event.kind, leaves.open) {
+            (EventKind::Enter(region), None) if self.resumed_calls == 0 => leaves.open = Some((region, event.time)),
+            (EventKind::Leave(region), Some((_, begin))) => {
+                *leaves = Leaves { open: None, time_ns: leaves.time_ns + (event.time - begin) };
+                self.count_leaf(region, event.time - begin);
+            }
+            (EventKind::State(state), _) => self.states.change(event.time, state),
+            (EventKind::Enter(_) | EventKind::Leave(_) | EventKind::File(_) | EventKind::Thread(_), _) => {
+                *leaves = self.count_with_stack(*leaves, event);
+            }
+            (EventKind::StackSample(sample), _) => self.sample(sample.iter().next().map(|entry| entry.function)),
             _ => {}
-        }
-    }
-
-    #[inline(always)]
-    fn enter(&mut self, region: RegionId) {
-        let slot = &mut self.slots[region.index()];
-        if !slot.is_used {
-            slot.is_used = true;
-            self.used.push(region);
-        }
-        slot.open_calls += 1;
-        if self.resumed_calls == 0 {
-            slot.totals.calls += 1;
-        } else {
-            self.resumed_calls -= 1;
         }
     }
 
     /// One location's times cannot overflow, so they need no saturation.
     #[inline(always)]
+    fn count_leaf(&mut self, region: RegionId, duration: u64) {
+        let slot = self.slot(region);
+        slot.totals.calls += 1;
+        slot.add_exclusive(duration);
+        if slot.open_calls == 0 {
+            slot.totals.inclusive_ns += duration;
+        }
+    }
+
+    /// Brings the stack up to date, and takes an event that needs it.
+    #[inline(never)]
+    fn count_with_stack(&mut self, leaves: Leaves, event: Event<'_>) -> Leaves {
+        if let Some(&Frame { region: caller, .. }) = self.stack.innermost() {
+            self.slots[caller.index()].add_exclusive(leaves.time_ns.wrapping_neg());
+        }
+        if let Some((region, begin)) = leaves.open {
+            self.enter(region, begin);
+        }
+        match event.kind {
+            EventKind::Enter(region) if self.resumed_calls == 0 => {
+                return Leaves { open: Some((region, event.time)), time_ns: 0 };
+            }
+            EventKind::Enter(region) => self.enter(region, event.time),
+            EventKind::Leave(region) => self.leave(region, event.time),
+            EventKind::Thread(ThreadEvent::TaskResume { calls, .. }) => self.resumed_calls = calls,
+            EventKind::File(access) => self.files.access(&access, &self.stack),
+            _ => {}
+        }
+        Leaves::default()
+    }
+
+    #[inline(always)]
+    fn slot(&mut self, region: RegionId) -> &mut Slot {
+        let slot = &mut self.slots[region.index()];
+        if !slot.is_used {
+            slot.is_used = true;
+            self.used.push(region);
+        }
+        slot
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, region: RegionId, time: u64) {
+        self.stack.observe(&Event { time, kind: EventKind::Enter(region) });
+        let is_new_call = self.resumed_calls == 0;
+        self.resumed_calls = self.resumed_calls.saturating_sub(1);
+        let slot = self.slot(region);
+        slot.open_calls += 1;
+        slot.totals.calls += u64::from(is_new_call);
+    }
+
+    #[inline(always)]
     fn leave(&mut self, region: RegionId, time: u64) {
+        self.stack.observe(&Event { time, kind: EventKind::Leave(region) });
         let call = self.stack.left();
         let duration = time - call.begin;
         let slot = &mut self.slots[region.index()];
         slot.open_calls -= 1;
-        slot.totals.exclusive_ns += duration - call.callees_ns;
+        slot.add_exclusive(duration - call.callees_ns);
         if slot.open_calls == 0 {
             slot.totals.inclusive_ns += duration;
         }
@@ -166,6 +225,7 @@ impl Observer for Counter<'_> {
     fn begin_location(&mut self, location: LocationId) {
         self.location = location;
         self.stack = CallStack::new(self.definitions, location);
+        self.leaves = Leaves::default();
         self.resumed_calls = 0;
     }
 
@@ -173,13 +233,20 @@ impl Observer for Counter<'_> {
         if self.first_time.is_none() {
             self.first_time = batch.iter().next().map(|event| event.time);
         }
+        // Locals, so that they stay in registers.
+        let mut leaves = self.leaves;
+        let mut latest_time = self.latest_time;
         batch.for_each(
             #[inline(always)]
             |event| {
-                self.count(event);
+                latest_time = event.time;
+                self.count(event, &mut leaves);
                 Ok(())
             },
-        )
+        )?;
+        self.leaves = leaves;
+        self.latest_time = latest_time;
+        Ok(())
     }
 
     fn end_location(&mut self) -> Result<()> {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use tracekit_core::paths::{CallPaths, PathTracker};
 use tracekit_core::walker::{Step, Walker};
-use tracekit_core::{EventKind, FileAccess, LocationId, Result, Timeline};
+use tracekit_core::{Event, EventKind, FileAccess, LocationId, Result, Timeline};
 
 use self::calls::Calls;
 use self::in_call::RowsInCalls;
@@ -69,7 +69,31 @@ impl Builders {
 
     #[inline(always)]
     pub(crate) fn visit(&mut self, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
-        let (event, location) = (step.event(), walker.location());
+        if let Some(rows) = &mut self.events {
+            events::flatten(walker.location(), step.event(), rows);
+        }
+        // Copying a whole event stalls the processor, so the common kinds are built again from their parts.
+        match step.kind {
+            EventKind::Enter(region) => self.observe(Event { time: step.time, kind: EventKind::Enter(region) }, walker),
+            EventKind::Leave(region) => self.observe(Event { time: step.time, kind: EventKind::Leave(region) }, walker),
+            EventKind::Send(_)
+            | EventKind::ReceivePosted(_)
+            | EventKind::Receive(_)
+            | EventKind::RequestCompleted(_)
+            | EventKind::Collective(_) => Ok(()),
+            _ => self.observe_other(step.event(), walker),
+        }
+    }
+
+    #[inline(never)]
+    fn observe_other(&mut self, event: Event<'_>, walker: &Walker<'_>) -> Result<()> {
+        self.observe(event, walker)
+    }
+
+    /// For every table but the events. None of them has a use for messages or collectives.
+    #[inline(always)]
+    fn observe(&mut self, event: Event<'_>, walker: &Walker<'_>) -> Result<()> {
+        let location = walker.location();
         if let Some((tracker, ids)) = &mut self.paths {
             tracker.observe(&event, walker.stack())?;
             if let Some(calls) = &mut self.calls {
@@ -93,9 +117,6 @@ impl Builders {
         }
         if let Some(io) = &mut self.io {
             io.observe(&event, walker);
-        }
-        if let Some(rows) = &mut self.events {
-            events::flatten(location, event, rows);
         }
         Ok(())
     }
