@@ -77,10 +77,14 @@ fn states_have_paramedirs_totals_also_after_a_trip_through_otf2() {
     for (path, expected) in cases("paraver") {
         let (trace, folder) = (Trace::open(&path).unwrap(), tempfile::tempdir().unwrap());
         let through_otf2 = Trace::open(&trace.save(folder.path().join("x.otf2")).unwrap().files[0]).unwrap();
-        for trace in [trace, through_otf2] {
+        let [read, converted] = [trace, through_otf2].map(|trace| {
             let states = trace.profile().unwrap().states.into_iter();
-            let states: Value = states.map(|state| (state.value.to_string(), state.time_ns)).collect();
-            assert_eq!(states, expected["states"], "{path:?}");
+            Value::from_iter(states.map(|state| (state.value.to_string(), state.time_ns)))
+        });
+        assert_eq!(converted, read, "{path:?}");
+        // The twins of Score-P's runs have no reference totals.
+        if let Some(reference) = expected.get("states") {
+            assert_eq!(&read, reference, "{path:?}");
         }
     }
 }
