@@ -103,8 +103,8 @@ pub fn detail(tables: &[Table]) -> Detail {
         Table::Transfers => Detail::COMMUNICATION | Detail::DEVICES,
         Table::Io => Detail::FILES,
         Table::Relations => Detail::RELATIONS,
-        // Calls have their attributes.
-        Table::Calls | Table::Metrics | Table::Events => Detail::EVERYTHING,
+        Table::Calls => paths::DETAIL | Detail::ATTRIBUTES,
+        Table::Metrics | Table::Events => Detail::EVERYTHING,
     };
     chosen(tables).into_iter().map(needed).fold(Detail::CALLS, Detail::with)
 }

@@ -5,7 +5,7 @@ use std::ops::BitOr;
 /// A set of needs. A reader may leave out the events that are not asked for, apart from the first and last time of
 /// each location, and reports records with no counterpart only at [`Detail::EVERYTHING`].
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub struct Detail(u8);
+pub struct Detail(u16);
 
 impl Detail {
     /// Enters, leaves, states, flushes, and tracing on and off. Every set includes them.
@@ -22,10 +22,11 @@ impl Detail {
     pub const STACKS: Self = Self::CALLERS.with(Self::SAMPLED_STACKS);
     /// Samples of the metrics that are running totals or increases.
     pub const COUNTERS: Self = Self(1 << 5);
+    pub const ATTRIBUTES: Self = Self(1 << 7);
     /// Whatever [relations](crate::relations) are made of.
     pub const RELATIONS: Self = Self::COMMUNICATION.with(Self::THREADS).with(Self::DEVICES);
-    /// Also attributes, and the samples of every metric.
-    pub const EVERYTHING: Self = Self(u8::MAX);
+    /// Also the samples of every metric.
+    pub const EVERYTHING: Self = Self(u16::MAX);
 
     #[must_use]
     pub const fn with(self, other: Self) -> Self {

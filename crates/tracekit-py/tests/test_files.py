@@ -44,6 +44,16 @@ def test_every_reader_sees_threads_gpus_and_callers(folder, tmp_path):
     assert_all_readers_agree(tracekit.open(TESTDATA / folder), tmp_path)
 
 
+@pytest.mark.parametrize("name", ["x.prv", "x.otf2"])
+def test_calls_have_their_attributes_whichever_tables_are_written(name, tmp_path):
+    tracekit.open(TESTDATA / "paraver/extrae-pthread").save(tmp_path / name)
+    trace = tracekit.open(tmp_path / name)
+    trace.save(tmp_path / "all", to="parquet")
+    alone = pa.table(trace.table("calls"))["attributes"].to_pylist()
+    assert any(alone)
+    assert alone == pyarrow.dataset.dataset(tmp_path / "all/calls").to_table()["attributes"].to_pylist()
+
+
 def test_extreme_integers_survive_delta_encoding(tmp_path):
     values = [2**64 - 1, 0, 2**63, 2**63 - 1, -(2**63), 2**63 - 1, 2**53 + 1, 2**64 - 2] * 40
     lines = [f"2:1:1:1:1:{time}:1000:{value}" for time, value in enumerate(values)]
@@ -63,4 +73,7 @@ def test_parquet_has_the_reference_calls_and_states(case, tmp_path):
     regions = {reference_name(name): totals for name, totals in regions.fetchall()}
     assert {name: regions[name] for name in case.expected["regions"]} == case.expected["regions"]
     states = duckdb.sql(f"SELECT state_value, sum(end_ns - start_ns) FROM '{tmp_path}/states/*.parquet' GROUP BY ALL")
-    assert {str(state): time for state, time in states.fetchall() if time} == case.expected.get("states", {})
+    states = {str(state): time for state, time in states.fetchall() if time}
+    # The twins of Score-P's runs have no reference totals.
+    profiled = {str(state["value"]): state["time_ns"] for state in tracekit.open(case.path).profile()["states"]}
+    assert states == case.expected.get("states", profiled)

@@ -7,6 +7,13 @@ import otf2
 import tracekit
 from recorded import each_case, reference_name
 
+# A trace with sampled stacks has the second kind.
+ENTERS = (otf2.events.Enter, otf2.events.CallingContextEnter)
+
+
+def region_of(enter):
+    return enter.region if isinstance(enter, otf2.events.Enter) else enter.calling_context.region
+
 
 @each_case("paraver", "tau")
 def test_the_otf2_package_sees_the_reference_calls(case, tmp_path, monkeypatch):
@@ -16,7 +23,7 @@ def test_the_otf2_package_sees_the_reference_calls(case, tmp_path, monkeypatch):
     tracekit.open(case.path).save(tmp_path / "x.otf2")
     with otf2.reader.open(str(tmp_path / "x.otf2")) as archive:
         events = (event for _, event in archive.events)
-        calls = Counter(reference_name(event.region.name) for event in events if isinstance(event, otf2.events.Enter))
+        calls = Counter(reference_name(region_of(event).name) for event in events if isinstance(event, ENTERS))
     assert {name: calls[name] for name in case.expected["regions"]} == {
         name: count for name, (count, _) in case.expected["regions"].items()
     }

@@ -17,6 +17,7 @@ class Timeline:
         trace.save(folder / "x.pftrace")
         self.message = Trace.FromString((folder / "x.pftrace").read_bytes())
         self.tracks, self.slices, self.counters, self.arrows = {}, [], [], defaultdict(dict)
+        self.links = defaultdict(list)
         self.open, self.default_tracks, self.names, self.argument_names = defaultdict(list), {}, {}, {}
         for packet in self.message.packet:
             self.define(packet)
@@ -47,6 +48,9 @@ class Timeline:
             value = getattr(event, event.WhichOneof("counter_value_field"))
             self.counters.append((self.rank(track), track.name, time, value))
         for flow in [*event.flow_ids, *event.terminating_flow_ids]:
+            if name not in ("send", "receive"):
+                self.links[flow].append((name, time))
+                continue
             assert name not in self.arrows[flow]
             arguments = {
                 self.argument_names[sequence][argument.name_iid]: getattr(argument, argument.WhichOneof("value"))
@@ -83,6 +87,11 @@ def test_slices_and_flows_are_the_calls_states_and_messages(case, tmp_path):
     ends = [(arrow["send"], arrow["receive"]) for arrow in timeline.arrows.values()]
     arrows = Counter((s["rank"], r["rank"], s["tag"], s["bytes"], s["time"], r["time"]) for s, r in ends)
     assert arrows == counted(trace, "messages", "sender", "receiver", "tag", "bytes", "send_ns", "receive_ns")
+    drawn = {"launch", "task-start", "thread-start", "flow"}
+    links = Counter((kind, max(time, other)) for (kind, time), (_, other) in timeline.links.values())
+    assert links == Counter(
+        row for row in counted(trace, "relations", "kind", "to_start_ns").elements() if row[0] in drawn
+    )
     if "pairs" in case.expected:
         assert len(ends) == sum(messages for _, _, messages, _ in case.expected["pairs"])
 

@@ -53,7 +53,7 @@ impl Translator<'_> {
     /// Keeps the list for the record that follows it.
     #[inline(never)]
     pub fn read_attributes(&mut self, mut list: Decoder<'_>) -> Decoded<()> {
-        let needs = [Detail::DEVICES, Detail::FILES, Detail::CALLERS, Detail::SAMPLED_STACKS];
+        let needs = [Detail::DEVICES, Detail::FILES, Detail::CALLERS, Detail::SAMPLED_STACKS, Detail::ATTRIBUTES];
         if needs.into_iter().any(|need| self.stream.detail.contains(need)) {
             self.attributes = list.fields::<AttributeList>()?.attributes;
         }
@@ -146,7 +146,7 @@ impl Translator<'_> {
     fn push_attributes(&mut self, time: u64) {
         let Stream { source, local, detail, .. } = self.stream;
         let attributes = std::mem::take(&mut self.attributes);
-        if *detail != Detail::EVERYTHING {
+        if !detail.contains(Detail::ATTRIBUTES) {
             return;
         }
         for (id, value) in attributes {

@@ -137,7 +137,7 @@ impl Meanings {
             let names = declared.values.range(1..);
             self.file_names = names.map(|(&value, name)| (value, self.definitions.text(name))).collect();
         }
-        if self.wants(Detail::EVERYTHING) {
+        if self.wants(Detail::ATTRIBUTES) {
             self.define_routines(trace);
         }
         if self.wants(Detail::COUNTERS) {
