@@ -1,8 +1,8 @@
 //! A part of a trace, as a valid trace of its own.
 //!
 //! Dropping one end of a message, or one part of a collective, would shift every later match. So a first pass
-//! ([`kept`]) finds the relations that lie wholly in the window, and the [`cut`] lets only those through. Both read
-//! a trace that is [abridged](abridge) first, if most of it precedes the window.
+//! (`kept`) finds the relations that lie wholly in the window, and the `cut` lets only those through. Both read
+//! a trace that is abridged first, if most of it precedes the window.
 
 mod abridge;
 mod cut;
