@@ -1,8 +1,8 @@
 //! Read, convert, replay and tabulate HPC performance traces.
 //!
 //! OTF2 (Score-P, EZTrace), Paraver (Extrae), TAU and Intel STF all open as a [`Trace`], and any of them can be saved
-//! as any other. Work runs in parallel and in bounded memory, and whatever is irregular, dropped, changed or
-//! invented comes back as a [`Finding`].
+//! as any other. So do the traces of PyTorch and Nsight Systems, which are read but not written. Work runs in parallel
+//! and in bounded memory, and whatever is irregular, dropped, changed or invented comes back as a [`Finding`].
 //!
 //! ```
 //! # let path = tracekit_testkit::testdata("otf2/eztrace-ring/eztrace_log.otf2");
@@ -25,6 +25,7 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `arrow` | yes | Tables as record batches, and Parquet and Arrow IPC output |
+//! | `nsys` | yes | Reads the SQLite exports of Nsight Systems |
 //! | `perfetto` | yes | Timelines for the Perfetto viewer |
 //! | `report` | yes | The HTML report |
 //! | `libotf2` | no | Reads SION and zlib archives through the system's libotf2 |
