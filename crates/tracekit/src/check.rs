@@ -58,6 +58,11 @@ fn check(timeline: &Timeline) -> Result<Vec<Finding>> {
             findings.note(Code::Deadlock, error.message(), Position::Trace);
             Vec::new()
         }
+        // The trace has been read whole, so this is a limit of the replay alone.
+        Err(error) if error.kind() == ErrorKind::Limit => {
+            findings.note(Code::ApproximateReplay, error.message(), Position::Trace);
+            Vec::new()
+        }
         Err(error) => return Err(error),
     };
     Ok(unite(findings.list(definitions), of_replay))

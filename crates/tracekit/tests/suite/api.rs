@@ -142,3 +142,15 @@ fn dropped_regions_leave_their_time_and_callees_to_their_callers() -> Result<()>
     assert_eq!(times, [("main", 1, 85), ("kernel", 2, 15)]);
     Ok(())
 }
+
+#[test]
+fn check_lists_a_deadlock_instead_of_failing() -> Result<()> {
+    let mut builder = TraceBuilder::new(2, 1)?;
+    for (rank, peer) in [(0, 1), (1, 0)] {
+        let mut thread = builder.location(rank, 0)?;
+        thread.enter(0, "MPI_Recv")?.receive(10, peer, 0, 8, None)?.leave(10)?;
+        thread.enter(20, "MPI_Send")?.send(20, peer, 0, 8, None)?.leave(30)?;
+    }
+    assert!(builder.finish()?.check()?.iter().any(|finding| finding.code == "deadlock"));
+    Ok(())
+}
