@@ -1,4 +1,4 @@
-//! What each kind of event is called, wherever a user sees one.
+//! What each kind of event is called in the `events` table.
 
 use super::{DeviceEvent, EventKind, OneSidedEvent, ThreadEvent};
 
@@ -61,12 +61,6 @@ event_names! {
     Caller "caller",
     StackSample "stack_sample",
     Attribute "attribute",
-}
-
-impl EventName {
-    pub fn text(self) -> &'static str {
-        Self::TEXTS[self as usize]
-    }
 }
 
 impl EventKind<'_> {

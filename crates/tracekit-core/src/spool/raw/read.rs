@@ -57,11 +57,6 @@ impl Sorted {
         bytes_of(self.pages(partition))
     }
 
-    /// The greatest key of a partition.
-    pub fn last_key(&self, partition: usize) -> Option<u64> {
-        self.pages(partition).iter().map(|page| page.last).max()
-    }
-
     /// Cuts a partition into slabs of roughly `bytes`. Where the cuts fall varies from run to run.
     pub fn slabs(&self, partition: usize, bytes: usize) -> Slabs {
         Slabs { sorted: self.clone(), unread: self.page_range(partition), carried: Vec::new(), words: bytes / 8 }
