@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tracekit_core::relations::links::{Link, LinkKind, Links, Point};
-use tracekit_core::spool::{Fields, Reader, Record, Sorted, Spool, optional, optional_id, word_of};
+use tracekit_core::spool::{Fields, Reader, Record, Sorted, Spool, Words, optional, optional_id, word_of};
 use tracekit_core::{LocationId, RegionId, Result, Timeline};
 
 use crate::columns::{Columns, Row, Rows};
@@ -40,7 +40,7 @@ impl Row for LinkRow {
 
 /// Keyed by when the side that needs the other began.
 impl Record for LinkRow {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let Self { kind, id, from, to } = *self;
         let region = |point: Point| word_of(point.region.map(|region| region.0));
         let fields = [to.end, region(to), from.location.0.into(), from.begin, from.end, region(from), word_of(id)];

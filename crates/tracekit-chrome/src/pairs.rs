@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-use tracekit_core::spool::{Fields, Record, Sorted};
+use tracekit_core::spool::{Fields, Record, Sorted, Words};
 use tracekit_core::{Code, Position, Result, limits};
 use tracekit_spans::{Placement, Point, Recorder, Span, key_of_time, time_of_key};
 
@@ -49,7 +49,7 @@ pub(crate) fn key_of(parts: impl Hash) -> u64 {
 }
 
 impl Record for Half {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let fields = [self.name.into(), self.key, self.order];
         Fields { key: key_of_time(self.time), kind: self.role as u8, small: self.track, words: fields }.write(words);
     }

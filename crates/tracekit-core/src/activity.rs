@@ -137,18 +137,17 @@ impl Activity {
     }
 
     /// In a trace that has states, they decide what is useful, as in BasicAnalysis. The calls then say what the rest
-    /// is, where they can.
+    /// is, where they can. `by_state` comes from [`Activity::of_state`].
     #[inline(always)]
-    pub fn in_state(self, state: Option<u32>) -> Self {
-        match (state, self) {
-            (Some(state::RUNNING), _) => Self::Computing,
-            (Some(state::TRACING_DISABLED), _) => Self::Untraced,
-            (_, Self::Computing | Self::Idle) => Self::of_state(state),
+    pub fn in_state(self, by_state: Self) -> Self {
+        match (by_state, self) {
+            (Self::Computing | Self::Untraced, _) | (_, Self::Computing | Self::Idle) => by_state,
             _ => self,
         }
     }
 
     /// What a state means by itself. Extrae writes no line for an idle thread.
+    #[inline]
     pub fn of_state(state: Option<u32>) -> Self {
         match state.unwrap_or(state::IDLE) {
             state::RUNNING => Self::Computing,

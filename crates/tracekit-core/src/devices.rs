@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::observer::{Observer, scan};
-use crate::spool::{Fields, Record, Sorted, Spool, Writer};
+use crate::spool::{Fields, Record, Sorted, Spool, Words, Writer};
 use crate::walker::CallStack;
 use crate::{Activity, Batch, Definitions, EventKind, LocationId, RegionRole, Result, Timeline, ordered};
 
@@ -194,7 +194,7 @@ struct Change {
 }
 
 impl Record for Change {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let small = u32::from_le_bytes([self.from as u8, self.to as u8, 0, 0]);
         Fields { key: self.time, kind: self.begins_kernel.into(), small, words: [] }.write(words);
     }

@@ -14,7 +14,7 @@ pub fn by_time(timeline: &Timeline) -> Result<Sorted> {
                     writer.push_with(0, |words| {
                         words.extend_from_slice(&[record[0], record[1] + raw::header(0, 1, 0)]);
                         words.extend_from_slice(&record[2..]);
-                        words.push(location.0.into());
+                        words.push([location.0.into()]);
                     })
                 })
             })?;

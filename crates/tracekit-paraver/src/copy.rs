@@ -3,11 +3,10 @@
 use tracekit_core::staging::{Destination, OutputFile, Written};
 use tracekit_core::{Code, Findings, Position, Result, text};
 
-use crate::read::block::{Block, Line, Rejection};
+use crate::read::block::{Block, Line};
 use crate::read::body::Body;
 use crate::read::opened::{Opened, read_companion};
-use crate::record::header::Header;
-use crate::record::{Millions, Record};
+use crate::record::{Millions, Parser, Record};
 use crate::write::{Files, Sink, views};
 use crate::{extrae, names};
 
@@ -34,8 +33,10 @@ pub(crate) fn copy(trace: &Opened, destination: &Destination, with_views: bool) 
         |block: &mut Block| body.take(block, block_bytes, context),
         |block, output| {
             output.clear();
-            block.for_each_line(path, context, Millions::default(), |line| {
-                copy_line(&preamble.header, line, context.salvage(), output)
+            let mut parser = Parser::new(&preamble.header, Millions::default());
+            block.for_each_line(path, context, &mut parser, |line| {
+                copy_line(line, context.salvage(), output);
+                Ok(())
             })?;
             Ok(output.len())
         },
@@ -53,30 +54,18 @@ pub(crate) fn copy(trace: &Opened, destination: &Destination, with_views: bool) 
     Ok(Written { files: files.commit()?, findings })
 }
 
-/// Rejects whatever reading the copy would.
-fn copy_line(header: &Header, line: Line<'_>, is_salvaging: bool, output: &mut Vec<u8>) -> Result<(), Rejection> {
-    let check = |object, times: &[u64]| {
-        header.locate(object)?;
-        times.iter().try_for_each(|&time| header.nanoseconds(time).map(drop))
-    };
+fn copy_line(line: Line<'_>, is_salvaging: bool, output: &mut Vec<u8>) {
     match line.record {
-        Record::Blank => return Ok(()),
-        Record::State { object, begin, end, .. } => check(object, &[begin, end.unwrap_or(begin)])?,
-        Record::Events { object, time, .. } | Record::Collective { object, time, .. } => check(object, &[time])?,
-        Record::Message { send, receive, .. } => {
-            check(send.object, &[send.logical, send.physical])?;
-            check(receive.object, &[receive.logical, receive.physical])?;
-        }
+        Record::Blank => {}
         // With the damaged lines before it gone, it could become part of the preamble.
         Record::LateCommunicator if is_salvaging => {
             line.findings.always.note(Code::RecordDropped, "communicator line among the records", Position::Trace);
-            return Ok(());
         }
-        Record::Comment | Record::LateCommunicator => {}
+        _ => {
+            output.extend_from_slice(line.text.trim_ascii_end());
+            output.push(b'\n');
+        }
     }
-    output.extend_from_slice(line.text.trim_ascii_end());
-    output.push(b'\n');
-    Ok(())
 }
 
 /// Paraver silently loses every name in a `.pcf` with CRLF.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use tracekit_core::relations::links::{Link, LinkKind, Links};
 use tracekit_core::relations::messages::{Ends, Message, Outcome};
 use tracekit_core::relations::{Relations, Wanted};
-use tracekit_core::spool::{Fields, NoteReader, Notes, NotesBuilder, Record};
+use tracekit_core::spool::{Fields, NoteReader, Notes, NotesBuilder, Record, Words};
 use tracekit_core::walker::Step;
 use tracekit_core::{EventKind, Findings, LocationId, Result, Timeline};
 
@@ -24,7 +24,7 @@ pub(crate) struct FlowEnd {
 }
 
 impl Record for FlowEnd {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let small = self.link.map_or(0, |kind| kind as u32 + 1);
         Fields { key: 0, kind: self.terminates.into(), small, words: [self.id, self.time] }.write(words);
     }

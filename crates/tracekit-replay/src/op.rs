@@ -1,6 +1,6 @@
 //! The operations that a location is compiled to, and their packed form.
 
-use tracekit_core::spool::{Fields, Record, optional_id, word_of};
+use tracekit_core::spool::{Fields, Record, Words, optional_id, word_of};
 use tracekit_core::{CollectiveOp, CommId, RegionId};
 
 /// One operation. Each follows a burst of computation, which is packed with it.
@@ -184,7 +184,7 @@ impl Membership {
 
 impl Record for Membership {
     #[inline(always)]
-    fn pack(&self, packed: &mut Vec<u64>) {
+    fn pack(&self, packed: &mut Words) {
         let (small, words) = self.to_words();
         Fields { key: 0, kind: 0, small, words }.write(packed);
     }
@@ -218,57 +218,85 @@ const _: () = assert!(tracekit_core::limits::LOCATIONS < 1 << 22);
 
 impl Op {
     #[inline(always)]
-    pub fn pack(self, burst: u64, words: &mut Vec<u64>) {
+    pub fn pack(self, burst: u64, words: &mut Words) {
         let short_burst = u32::try_from(burst).unwrap_or(0);
         if matches!(self, Self::Compute) || u64::from(short_burst) != burst {
-            words.extend_from_slice(&[COMPUTE, burst]);
+            words.push([COMPUTE, burst]);
         }
         let head = |kind: u64, small: u32| kind | u64::from(small) << 8 | u64::from(short_burst) << 32;
         let first = |is_set: bool| u64::from(is_set) * FIRST_FLAG;
         let second = |is_set: bool| u64::from(is_set) * SECOND_FLAG;
         match self {
             Self::Compute => {}
-            Self::Post { id } => words.extend_from_slice(&[head(POST, 0), id]),
+            Self::Post { id } => words.push([head(POST, 0), id]),
             Self::Send { peer, id, bytes, blocking, rendezvous } => {
-                words.extend_from_slice(&[head(SEND, peer) | first(blocking) | second(rendezvous), id, bytes]);
+                words.push([head(SEND, peer) | first(blocking) | second(rendezvous), id, bytes]);
             }
-            Self::Receive { peer, id, posts } => words.extend_from_slice(&[head(RECEIVE, peer) | first(posts), id]),
-            Self::Unpaired { peer } => words.extend_from_slice(&[head(UNPAIRED, peer), 0]),
+            Self::Receive { peer, id, posts } => words.push([head(RECEIVE, peer) | first(posts), id]),
+            Self::Unpaired { peer } => words.push([head(UNPAIRED, peer), 0]),
             Self::Collective(membership) => {
                 let (small, rest) = membership.to_words();
-                words.push(head(COLLECTIVE, small));
-                words.extend_from_slice(&rest);
+                words.push([head(COLLECTIVE, small)]);
+                words.push(rest);
             }
             Self::AwaitCollective { meeting, communicator, guessed } => {
-                words.extend_from_slice(&[head(AWAIT_COLLECTIVE, 0) | first(guessed), meeting, communicator.0.into()]);
+                words.push([head(AWAIT_COLLECTIVE, 0) | first(guessed), meeting, communicator.0.into()]);
             }
-            Self::Signal { peer, id } => words.extend_from_slice(&[head(SIGNAL, peer), id]),
-            Self::AwaitSignal { peer, id } => words.extend_from_slice(&[head(AWAIT_SIGNAL, peer), id]),
-            Self::Anchor { edge, time } => words.extend_from_slice(&[head(ANCHOR, 0), time, edge.to_word()]),
-            Self::Join { series, ordinal } => words.extend_from_slice(&[head(JOIN, series as u32), ordinal]),
+            Self::Signal { peer, id } => words.push([head(SIGNAL, peer), id]),
+            Self::AwaitSignal { peer, id } => words.push([head(AWAIT_SIGNAL, peer), id]),
+            Self::Anchor { edge, time } => words.push([head(ANCHOR, 0), time, edge.to_word()]),
+            Self::Join { series, ordinal } => words.push([head(JOIN, series as u32), ordinal]),
             Self::Complete { ordinal, guessed } => {
-                words.extend_from_slice(&[head(COMPLETE, 0) | first(guessed), ordinal]);
+                words.push([head(COMPLETE, 0) | first(guessed), ordinal]);
             }
-            Self::Pace { factor, extra_ns } => words.extend_from_slice(&[head(PACE, 0), factor.to_bits(), extra_ns]),
+            Self::Pace { factor, extra_ns } => words.push([head(PACE, 0), factor.to_bits(), extra_ns]),
         }
     }
 
-    /// Reads the burst and the operation at `*at`, and moves past them. `None` at the end of `words`.
+    /// Hands `visit` the burst and the operation at `*at`, and moves past them. `None` at the end of `words`.
+    ///
+    /// Each common kind has a call of its own, so that once they are inlined nothing has to ask for the kind again.
     #[inline(always)]
-    pub fn unpack(words: &[u64], at: &mut usize) -> Option<(u64, Self)> {
-        let (&[head, operand], rest) = words[*at..].split_first_chunk()?;
+    pub fn unpack<T>(words: &[u64], at: &mut usize, mut visit: impl FnMut(u64, Self) -> T) -> Option<T> {
+        let (&[head, operand], rest) = words.get(*at..)?.split_first_chunk()?;
         let first = head & FIRST_FLAG != 0;
         let second = head & SECOND_FLAG != 0;
         let small = head as u32 >> 8;
-        let (length, op) = match head & KIND_MASK {
-            POST => (2, Self::Post { id: operand }),
+        let mut take = |length: usize| {
+            *at += length;
+            head >> 32
+        };
+        Some(match head & KIND_MASK {
+            POST => visit(take(2), Self::Post { id: operand }),
             SEND => {
                 let &bytes = rest.first()?;
-                (3, Self::Send { peer: small, id: operand, bytes, blocking: first, rendezvous: second })
+                visit(take(3), Self::Send { peer: small, id: operand, bytes, blocking: first, rendezvous: second })
             }
-            RECEIVE => (2, Self::Receive { peer: small, id: operand, posts: first }),
+            RECEIVE => visit(take(2), Self::Receive { peer: small, id: operand, posts: first }),
+            COLLECTIVE => {
+                let &[communicator, attendance, sent, received] = rest.first_chunk()?;
+                let membership = Membership::from_words(small, [operand, communicator, attendance, sent, received]);
+                visit(take(6), Self::Collective(membership))
+            }
+            JOIN => visit(take(2), Self::Join { series: Series::ALL[small as usize], ordinal: operand }),
+            COMPUTE => {
+                take(2);
+                visit(operand, Self::Compute)
+            }
+            _ => {
+                let (length, op) = Self::unpack_rare(head, operand, rest)?;
+                visit(take(length), op)
+            }
+        })
+    }
+
+    /// Also returns how many words it has.
+    #[inline]
+    fn unpack_rare(head: u64, operand: u64, rest: &[u64]) -> Option<(usize, Self)> {
+        let first = head & FIRST_FLAG != 0;
+        let small = head as u32 >> 8;
+        Some(match head & KIND_MASK {
             UNPAIRED => (2, Self::Unpaired { peer: small }),
-            COLLECTIVE => (6, Self::Collective(Membership::from_words(small, *words[*at + 1..].first_chunk()?))),
             AWAIT_COLLECTIVE => {
                 let communicator = CommId(*rest.first()? as u32);
                 (3, Self::AwaitCollective { meeting: operand, communicator, guessed: first })
@@ -276,15 +304,9 @@ impl Op {
             SIGNAL => (2, Self::Signal { peer: small, id: operand }),
             AWAIT_SIGNAL => (2, Self::AwaitSignal { peer: small, id: operand }),
             ANCHOR => (3, Self::Anchor { edge: Edge::from_word(*rest.first()?), time: operand }),
-            JOIN => (2, Self::Join { series: Series::ALL[small as usize], ordinal: operand }),
             COMPLETE => (2, Self::Complete { ordinal: operand, guessed: first }),
             PACE => (3, Self::Pace { factor: f64::from_bits(operand), extra_ns: *rest.first()? }),
-            _ => {
-                *at += 2;
-                return Some((operand, Self::Compute));
-            }
-        };
-        *at += length;
-        Some((head >> 32, op))
+            _ => return None,
+        })
     }
 }

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use tracekit_core::observer::Observer;
-use tracekit_core::spool::{Fields, Reader, Record, Sorted, Spool};
+use tracekit_core::spool::{Fields, Reader, Record, Sorted, Spool, Words};
 use tracekit_core::{
     Activity, Batch, Cursor, Definitions, Event, EventKind, Events, Findings, LocationId, Result, Source, Timeline,
     state,
@@ -31,7 +31,7 @@ pub(crate) struct Anchor {
 /// Clocks are not negative, so their bits sort as they do.
 impl Record for Anchor {
     #[inline]
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         Fields { key: self.clock.to_bits(), kind: 0, small: self.edge.to_word() as u32, words: [self.time] }
             .write(words);
     }

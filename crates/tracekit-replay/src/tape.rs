@@ -1,6 +1,6 @@
 //! Each location's operations, spooled in blocks so small that every location can have one in memory at once.
 
-use tracekit_core::spool::raw::{self, Slab, SlabPlan, Slabs, Sorted, Spool, Writer};
+use tracekit_core::spool::raw::{self, Slab, SlabPlan, Slabs, Sorted, Spool, Words, Writer};
 use tracekit_core::{Context, Result};
 
 use crate::op::Op;
@@ -22,7 +22,12 @@ impl Recording {
 
     /// `order` is as for [`Spool::writer`].
     pub fn writer(&self, order: u64) -> TapeWriter<'_> {
-        TapeWriter { writer: self.spool.writer(order), block: Vec::new(), block_words: self.block_words, location: 0 }
+        TapeWriter {
+            writer: self.spool.writer(order),
+            block: Words::default(),
+            block_words: self.block_words,
+            location: 0,
+        }
     }
 
     pub fn finish(self) -> Result<Tapes> {
@@ -33,7 +38,7 @@ impl Recording {
 /// Writes one location's tape after another.
 pub(crate) struct TapeWriter<'a> {
     writer: Writer<'a>,
-    block: Vec<u64>,
+    block: Words,
     block_words: usize,
     location: u32,
 }
@@ -61,8 +66,9 @@ impl TapeWriter<'_> {
         }
         // Records with equal keys keep their order, so nothing is ever sorted.
         self.writer.push_with(self.location as usize, |words| {
-            words.extend_from_slice(&[0, raw::header(0, RECORD_HEAD + self.block.len(), 0)]);
-            words.append(&mut self.block);
+            words.push([0, raw::header(0, RECORD_HEAD + self.block.len(), 0)]);
+            words.extend_from_slice(&self.block);
+            self.block.clear();
         })
     }
 
@@ -92,11 +98,17 @@ impl Tapes {
     }
 
     #[inline(always)]
+    #[expect(clippy::redundant_closure, reason = "a call through `&mut visit` is not inlined")]
     pub fn for_each(&self, location: u32, mut visit: impl FnMut(u64, Op) -> Result<()>) -> Result<()> {
         self.sorted.for_each(location as usize, |block| {
             let mut at = RECORD_HEAD;
-            while let Some((burst, op)) = Op::unpack(block, &mut at) {
-                visit(burst, op)?;
+            while let Some(visited) = Op::unpack(
+                block,
+                &mut at,
+                #[inline(always)]
+                |burst, op| visit(burst, op),
+            ) {
+                visited?;
             }
             Ok(())
         })
@@ -113,13 +125,14 @@ pub(crate) struct TapeReader {
 }
 
 impl TapeReader {
-    /// The next burst and operation. `space` is working space, shared by the readers of a thread.
+    /// Hands over the next burst and operation. `None` at the tape's end. `space` is working space, shared by the
+    /// readers of a thread.
     #[inline(always)]
-    pub fn next(&mut self, tapes: &Tapes, space: &mut Slab) -> Result<Option<(u64, Op)>> {
+    pub fn next<T>(&mut self, tapes: &Tapes, space: &mut Slab, visit: impl FnMut(u64, Op) -> T) -> Result<Option<T>> {
         if self.at == self.block.len() {
             self.load_block(tapes, space)?;
         }
-        Ok(Op::unpack(&self.block, &mut self.at))
+        Ok(Op::unpack(&self.block, &mut self.at, visit))
     }
 
     #[cold]

@@ -4,7 +4,7 @@
 //! how long computation takes there.
 
 use tracekit_core::observer::{Observer, scan};
-use tracekit_core::spool::{Fields, Reader, Record, Sorted, Spool, Writer};
+use tracekit_core::spool::{Fields, Reader, Record, Sorted, Spool, Words, Writer};
 use tracekit_core::walker::CallStack;
 use tracekit_core::{
     Activity, Batch, Code, Definitions, Error, EventKind, Findings, LocationId, LocationKind, NativeRole, Position,
@@ -69,7 +69,7 @@ struct Call {
 }
 
 impl Record for Call {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let Self { nth, location, begin, end, computing_ns, is_serial } = *self;
         Fields { key: nth, kind: is_serial.into(), small: location.0, words: [begin, end, computing_ns] }.write(words);
     }
@@ -93,7 +93,7 @@ struct Span {
 }
 
 impl Record for Span {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let Self { change, begin, end, factor, extra_ns, is_serial } = *self;
         Fields { key: begin, kind: is_serial.into(), small: change, words: [end, factor.to_bits(), extra_ns] }
             .write(words);

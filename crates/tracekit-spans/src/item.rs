@@ -1,6 +1,6 @@
 //! What a format hands over, and its form in the spool.
 
-use tracekit_core::spool::{Fields, Record, optional, optional_id, word_of};
+use tracekit_core::spool::{Fields, Record, Words, optional, optional_id, word_of};
 use tracekit_core::{CollectiveOp, CopyDirection};
 
 /// A call, a range, a kernel or a copy. Times are nanoseconds on the file's clock.
@@ -162,7 +162,7 @@ pub fn time_of_key(key: u64) -> i64 {
 }
 
 impl Record for Item {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let key = key_of_time(self.begin);
         let length = self.end.abs_diff(self.begin);
         let (kind, first, second) = match self.content {

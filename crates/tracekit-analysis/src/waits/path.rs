@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use tracekit_core::spool::{Fields, Record, Spool, Writer, raw};
+use tracekit_core::spool::{Fields, Record, Spool, Words, Writer, raw};
 use tracekit_core::walker::Lifetime;
 use tracekit_core::{Definitions, LocationId, Result, Timeline};
 
@@ -27,7 +27,7 @@ pub(super) struct Stretch {
 }
 
 impl Record for Stretch {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         Fields { key: self.start, kind: 0, small: self.location.0, words: [self.end] }.write(words);
     }
 

@@ -4,7 +4,7 @@
 
 use tracekit_core::LocationId;
 use tracekit_core::paths::PathId;
-use tracekit_core::spool::{Fields, raw};
+use tracekit_core::spool::{Fields, Words, raw};
 
 use super::delays::Group;
 
@@ -82,7 +82,7 @@ const FIXED_WORDS: usize = 5;
 impl SegmentEnd {
     /// Appends the segment that ends so.
     #[inline(always)]
-    pub(super) fn write(&self, times: impl ExactSizeIterator<Item = (Account, u64)>, words: &mut Vec<u64>) {
+    pub(super) fn write(&self, times: impl ExactSizeIterator<Item = (Account, u64)>, words: &mut Words) {
         let (kind, cause, wait_ns) = match self.release {
             Some(Release { cause, wait_ns, was_blocked: true }) => (HAS_RELEASE | WAS_BLOCKED, cause.0, wait_ns),
             Some(Release { cause, wait_ns, was_blocked: false }) => (HAS_RELEASE, cause.0, wait_ns),

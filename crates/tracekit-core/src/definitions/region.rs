@@ -51,6 +51,8 @@ macro_rules! named_enum {
     ) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Eq, PartialEq)]
+        // With a byte of its own for the case, asking for one is a single comparison.
+        #[repr(u8)]
         pub enum $type {
             $($(#[$case_doc])* $case,)*
             $($other($inner),)?

@@ -1,14 +1,14 @@
 //! Events as readers hand them over.
 
-use super::pack::{ENTER, LEAVE, POSTED, RECEIVE, SEND, STATE, unpack_transfer};
+use super::pack::{COMPLETED, ENTER, LEAVE, POSTED, RECEIVE, SEND, STATE, unpack_transfer};
 use super::{Event, EventKind};
-use crate::spool::raw;
+use crate::spool::{Words, raw};
 use crate::{RegionId, Result};
 
 /// Consecutive events of one location.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Batch {
-    pub(crate) words: Vec<u64>,
+    pub(crate) words: Words,
 }
 
 impl Batch {
@@ -29,31 +29,34 @@ impl Batch {
     /// for the kind again.
     #[inline(always)]
     pub fn for_each(&self, mut visit: impl FnMut(Event<'_>) -> Result<()>) -> Result<()> {
-        let mut words = self.words.as_slice();
+        let mut words = self.words();
         while let &[time, header, ..] = words {
             let (small, mut visit) = (
                 raw::small(header),
                 #[inline(always)]
                 |kind| visit(Event { time, kind }),
             );
-            let length = match raw::kind(header) {
-                ENTER => visit(EventKind::Enter(RegionId(small))).map(|()| 2),
-                LEAVE => visit(EventKind::Leave(RegionId(small))).map(|()| 2),
-                SEND => visit(EventKind::Send(unpack_transfer(words))).map(|()| 7),
-                POSTED => visit(EventKind::ReceivePosted(words[2])).map(|()| 3),
-                RECEIVE => visit(EventKind::Receive(unpack_transfer(words))).map(|()| 7),
-                STATE => visit(EventKind::State(Some(small))).map(|()| 2),
+            let (length, visited) = match raw::kind(header) {
+                ENTER => (2, visit(EventKind::Enter(RegionId(small)))),
+                LEAVE => (2, visit(EventKind::Leave(RegionId(small)))),
+                SEND => (7, visit(EventKind::Send(unpack_transfer(words)))),
+                POSTED => (3, visit(EventKind::ReceivePosted(words[2]))),
+                RECEIVE => (7, visit(EventKind::Receive(unpack_transfer(words)))),
+                COMPLETED => (3, visit(EventKind::RequestCompleted(words[2]))),
+                STATE => (2, visit(EventKind::State(Some(small)))),
                 _ => {
                     let (event, length) = Event::unpack_first(words);
-                    visit(event.kind).map(|()| length)
+                    (length, visit(event.kind))
                 }
             };
-            words = &words[length?..];
+            visited?;
+            words = &words[length..];
         }
         Ok(())
     }
 
     /// The packed events.
+    #[inline]
     pub fn words(&self) -> &[u64] {
         &self.words
     }

@@ -8,6 +8,7 @@ use super::{
     Attribute, Collective, DeviceEvent, Event, EventKind, FileAccess, OneSidedEvent, Payload, Root, Samples, Stack,
     ThreadEvent, Transfer,
 };
+use crate::spool::Words;
 use crate::spool::raw;
 use crate::{CollectiveOp, CommId, RegionId};
 
@@ -19,7 +20,7 @@ const GAP: u8 = 4;
 pub(super) const SEND: u8 = 5;
 pub(super) const POSTED: u8 = 6;
 pub(super) const RECEIVE: u8 = 7;
-const COMPLETED: u8 = 8;
+pub(super) const COMPLETED: u8 = 8;
 const CANCELLED: u8 = 9;
 const COLLECTIVE: u8 = 10;
 const SAMPLES: u8 = 11;
@@ -48,34 +49,38 @@ fn flag(set: bool, flag: u64) -> u64 {
     if set { flag } else { 0 }
 }
 
+#[inline(always)]
+fn short(time: u64, kind: u8, small: u32) -> [u64; 2] {
+    [time, raw::header(kind, 2, small)]
+}
+
 impl<'a> Event<'a> {
     /// Appends the packed form.
     #[inline(always)]
-    pub fn pack(&self, words: &mut Vec<u64>) {
+    pub fn pack(&self, words: &mut Words) {
         let time = self.time;
-        let mut short = |kind: u8, small: u32| words.extend_from_slice(&[time, raw::header(kind, 2, small)]);
         match self.kind {
-            EventKind::Mark => short(MARK, 0),
-            EventKind::Enter(region) => short(ENTER, region.0),
-            EventKind::Leave(region) => short(LEAVE, region.0),
-            EventKind::State(Some(state)) => short(STATE, state),
-            EventKind::State(None) => short(GAP, 0),
-            EventKind::Flush(begins) => short(FLUSH, begins.into()),
-            EventKind::Tracing(on) => short(TRACING, on.into()),
-            EventKind::ReceivePosted(id) => words.extend_from_slice(&[time, raw::header(POSTED, 3, 0), id]),
-            EventKind::RequestCompleted(id) => words.extend_from_slice(&[time, raw::header(COMPLETED, 3, 0), id]),
-            EventKind::RequestCancelled(id) => words.extend_from_slice(&[time, raw::header(CANCELLED, 3, 0), id]),
-            EventKind::Send(transfer) => words.extend_from_slice(&pack_transfer(time, SEND, transfer)),
-            EventKind::Receive(transfer) => words.extend_from_slice(&pack_transfer(time, RECEIVE, transfer)),
-            EventKind::Collective(collective) => words.extend_from_slice(&pack_collective(time, collective)),
+            EventKind::Mark => words.push(short(time, MARK, 0)),
+            EventKind::Enter(region) => words.push(short(time, ENTER, region.0)),
+            EventKind::Leave(region) => words.push(short(time, LEAVE, region.0)),
+            EventKind::State(Some(state)) => words.push(short(time, STATE, state)),
+            EventKind::State(None) => words.push(short(time, GAP, 0)),
+            EventKind::Flush(begins) => words.push(short(time, FLUSH, begins.into())),
+            EventKind::Tracing(on) => words.push(short(time, TRACING, on.into())),
+            EventKind::ReceivePosted(id) => words.push([time, raw::header(POSTED, 3, 0), id]),
+            EventKind::RequestCompleted(id) => words.push([time, raw::header(COMPLETED, 3, 0), id]),
+            EventKind::RequestCancelled(id) => words.push([time, raw::header(CANCELLED, 3, 0), id]),
+            EventKind::Send(transfer) => words.push(pack_transfer(time, SEND, transfer)),
+            EventKind::Receive(transfer) => words.push(pack_transfer(time, RECEIVE, transfer)),
+            EventKind::Collective(collective) => words.push(pack_collective(time, collective)),
             EventKind::Samples(Samples(samples)) => {
                 for part in samples.chunks(Samples::MAX) {
-                    words.extend_from_slice(&[time, raw::header(SAMPLES, 2 + 2 * part.len(), 0)]);
+                    words.push([time, raw::header(SAMPLES, 2 + 2 * part.len(), 0)]);
                     words.extend_from_slice(part.as_flattened());
                 }
             }
-            EventKind::FlowBegin(id) => words.extend_from_slice(&[time, raw::header(FLOW_BEGIN, 3, 0), id]),
-            EventKind::FlowEnd(id) => words.extend_from_slice(&[time, raw::header(FLOW_END, 3, 0), id]),
+            EventKind::FlowBegin(id) => words.push([time, raw::header(FLOW_BEGIN, 3, 0), id]),
+            EventKind::FlowEnd(id) => words.push([time, raw::header(FLOW_END, 3, 0), id]),
             EventKind::Callers(stack) => pack_stack(time, CALLERS, stack, words),
             EventKind::StackSample(stack) => pack_stack(time, STACK_SAMPLE, stack, words),
             EventKind::Thread(event) => event.pack(time, THREAD, words),
@@ -139,9 +144,9 @@ fn unpack_rare(words: &[u64]) -> EventKind<'_> {
     }
 }
 
-fn pack_stack(time: u64, kind: u8, Stack(entries): Stack<'_>, words: &mut Vec<u64>) {
+fn pack_stack(time: u64, kind: u8, Stack(entries): Stack<'_>, words: &mut Words) {
     let entries = &entries[..entries.len().min(Stack::MAX)];
-    words.extend_from_slice(&[time, raw::header(kind, 2 + entries.len(), entries.len() as u32)]);
+    words.push([time, raw::header(kind, 2 + entries.len(), entries.len() as u32)]);
     words.extend_from_slice(entries);
 }
 

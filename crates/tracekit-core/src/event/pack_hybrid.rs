@@ -4,7 +4,7 @@ use super::hybrid::{
     Attribute, AttributeValue, CopyDirection, DeviceEvent, FileAccess, FileOperation, OneSidedEvent, Peers,
     RemoteOperation, RemoteTransfer, ThreadEvent,
 };
-use crate::spool::{Fields, optional, optional_id, word_of};
+use crate::spool::{Fields, Words, optional, optional_id, word_of};
 use crate::{GroupId, TextId, Value, WindowId};
 
 pub(super) trait PackedFields<const WORDS: usize>: Sized {
@@ -13,7 +13,7 @@ pub(super) trait PackedFields<const WORDS: usize>: Sized {
     fn from_fields(case: u32, fields: [u64; WORDS]) -> Self;
 
     #[inline(never)]
-    fn pack(self, time: u64, kind: u8, words: &mut Vec<u64>) {
+    fn pack(self, time: u64, kind: u8, words: &mut Words) {
         let (small, fields) = self.to_fields();
         Fields { key: time, kind, small, words: fields }.write(words);
     }

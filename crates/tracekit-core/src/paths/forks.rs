@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{CallPaths, CallTree, MOST_DEPTH, PathId, PathTracker};
 use crate::observer::scan;
 use crate::ordered::{self, lock};
-use crate::spool::{Fields, Record, Sorted, Spool, Writer, optional, word_of};
+use crate::spool::{Fields, Record, Sorted, Spool, Words, Writer, optional, word_of};
 use crate::walker::{Step, Visitor, Walker, Walking};
 use crate::{Definitions, EventKind, LocationId, LocationKind, RegionId, RegionRole, Result, Task, ThreadEvent};
 
@@ -19,7 +19,7 @@ pub(super) struct Continuation {
 }
 
 impl Record for Continuation {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         Fields { key: self.begin, kind: 0, small: self.path.0, words: [] }.write(words);
     }
 
@@ -42,7 +42,7 @@ struct Entry {
 }
 
 impl Record for Entry {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let fields = [self.region.0.into(), word_of(self.team), word_of(self.forked_from.map(|path| path.0))];
         Fields { key: self.time, kind: 0, small: self.location.0, words: fields }.write(words);
     }

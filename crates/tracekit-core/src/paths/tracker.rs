@@ -11,6 +11,8 @@ use crate::spool::Reader;
 use crate::walker::CallStack;
 use crate::{Event, EventKind, LocationId, RegionId, RegionRole, Result, SourceId, Stack, StackEntry, ThreadEvent};
 
+const RECENT: usize = 64;
+
 /// Where a call lies in the tree.
 #[derive(Clone, Copy, Default)]
 struct Placement {
@@ -31,6 +33,8 @@ pub struct PathTracker<'a> {
     location: LocationId,
     /// The paths that this location has had, by parent and region.
     known: FxHashMap<(PathId, RegionId), Placement>,
+    /// The last of those for some regions, which spares most calls the hashing.
+    recent: [Option<((PathId, RegionId), Placement)>; RECENT],
     innermost: Placement,
     /// What `innermost` was before each open call.
     outer: Vec<Placement>,
@@ -51,6 +55,7 @@ impl<'a> PathTracker<'a> {
             paths,
             location: LocationId(0),
             known: FxHashMap::default(),
+            recent: [None; RECENT],
             innermost: Placement::default(),
             outer: Vec::new(),
             left: PathId::ROOT,
@@ -177,10 +182,18 @@ impl<'a> PathTracker<'a> {
 
     #[inline(always)]
     fn place(&mut self, caller: Placement, region: RegionId, source: Option<SourceId>, time: u64) -> Placement {
-        match self.known.get(&(caller.anchor, region)) {
+        let (key, slot) = ((caller.anchor, region), region.index() % RECENT);
+        if let Some((recent, placement)) = self.recent[slot]
+            && recent == key
+        {
+            return placement;
+        }
+        let placement = match self.known.get(&key) {
             Some(&placement) => placement,
             None => self.place_new(caller.anchor, region, source, time),
-        }
+        };
+        self.recent[slot] = Some((key, placement));
+        placement
     }
 
     #[cold]

@@ -11,6 +11,7 @@ mod record;
 use std::marker::PhantomData;
 
 pub use notes::{NoteReader, NoteWriter, Notes, NotesBuilder};
+pub use raw::Words;
 pub use record::{Fields, Record, optional, optional_id, word_of};
 
 use crate::{Context, Result};

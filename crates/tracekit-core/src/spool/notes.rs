@@ -3,7 +3,7 @@
 //! A note is keyed by its event's [ordinal](crate::walker::Step::ordinal), which any scan of the same timeline gives
 //! again. The notes in one collection are about one series of ordinals: messages, collectives, or other events.
 
-use super::{Fields, Reader, Record, Sorted, Spool, Writer};
+use super::{Fields, Reader, Record, Sorted, Spool, Words, Writer};
 use crate::{LocationId, Result, Timeline};
 
 /// A note whose own key is replaced by an ordinal.
@@ -14,7 +14,7 @@ struct Keyed<N> {
 
 impl<N: Record> Record for Keyed<N> {
     #[inline(always)]
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let start = words.len();
         self.note.pack(words);
         words[start] = self.ordinal;
@@ -28,7 +28,7 @@ impl<N: Record> Record for Keyed<N> {
 
 /// A note that only marks its event.
 impl Record for () {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         Fields { key: 0, kind: 0, small: 0, words: [] }.write(words);
     }
 
@@ -36,7 +36,7 @@ impl Record for () {
 }
 
 impl Record for u32 {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         Fields { key: 0, kind: 0, small: *self, words: [] }.write(words);
     }
 
@@ -46,7 +46,7 @@ impl Record for u32 {
 }
 
 impl Record for u64 {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         Fields { key: 0, kind: 0, small: 0, words: [*self] }.write(words);
     }
 

@@ -1,11 +1,11 @@
 //! How a struct becomes a record.
 
-use super::raw;
+use super::{Words, raw};
 
 /// Something that a [`super::Spool`] holds. Only the two methods know how it is laid out.
 pub trait Record: Sized {
     /// Appends one record, usually by [`Fields::write`].
-    fn pack(&self, words: &mut Vec<u64>);
+    fn pack(&self, words: &mut Words);
 
     /// Reads what [`Record::pack`] wrote, usually by [`Fields::read`].
     fn unpack(record: &[u64]) -> Self;
@@ -23,15 +23,10 @@ pub struct Fields<const WORDS: usize> {
 }
 
 impl<const WORDS: usize> Fields<WORDS> {
-    /// Word by word, since a call to copy the array would cost more than the copying.
     #[inline(always)]
-    pub fn write(self, words: &mut Vec<u64>) {
-        words.reserve(2 + WORDS);
-        words.push(self.key);
-        words.push(raw::header(self.kind, 2 + WORDS, self.small));
-        for word in self.words {
-            words.push(word);
-        }
+    pub fn write(self, words: &mut Words) {
+        words.push([self.key, raw::header(self.kind, 2 + WORDS, self.small)]);
+        words.push(self.words);
     }
 
     /// The record may be longer.

@@ -41,6 +41,13 @@ impl<'a> Step<'a> {
         Self { time: event.time, kind: event.kind, ordinal, posted: None, completes: None, is_inferred: false }
     }
 
+    /// A copy for a function that is not inlined. If the compiler saw through it, the walk would build every step in
+    /// memory and ask for its kind again in each visitor, which takes a third more instructions.
+    #[inline(always)]
+    pub fn set_aside(&self) -> Self {
+        std::hint::black_box(*self)
+    }
+
     #[inline(always)]
     pub fn event(&self) -> Event<'a> {
         Event { time: self.time, kind: self.kind }
@@ -167,7 +174,7 @@ impl<'a> Walker<'a> {
         let mut step = Step::new(event, next(&mut self.events));
         self.last_time = event.time;
         match event.kind {
-            EventKind::Leave(_) => self.before_leave(&step, visit)?,
+            EventKind::Leave(_) => self.before_leave(event.time, visit)?,
             EventKind::Send(send) => {
                 if let Some(displaced) = self.send(send, &mut step) {
                     self.infer_completion(displaced, event.time, visit)?;
@@ -185,10 +192,10 @@ impl<'a> Walker<'a> {
     }
 
     #[inline(always)]
-    fn before_leave(&mut self, leave: &Step<'_>, visit: &mut impl FnMut(&Step<'_>, &Self) -> Result<()>) -> Result<()> {
+    fn before_leave(&mut self, time: u64, visit: &mut impl FnMut(&Step<'_>, &Self) -> Result<()>) -> Result<()> {
         let Some(&Frame { role: RegionRole::Mpi(call), .. }) = self.stack.innermost() else { return Ok(()) };
         if call == MpiCall::Irecv {
-            self.posts.irecv_returned(leave.time);
+            self.posts.irecv_returned(time);
         }
         let Some(operations) = &mut self.operations else { return Ok(()) };
         let has_received = std::mem::take(&mut operations.has_received);
@@ -196,7 +203,7 @@ impl<'a> Walker<'a> {
             return Ok(());
         }
         let completed: Vec<_> = operations.without_request.completed_by(call, has_received).collect();
-        completed.into_iter().try_for_each(|started| self.infer_completion(started, leave.time, visit))
+        completed.into_iter().try_for_each(|started| self.infer_completion(started, time, visit))
     }
 
     #[inline(never)]
@@ -269,6 +276,7 @@ impl<'a> Walker<'a> {
         self.operations.as_mut()?.by_request.remove(&request)
     }
 
+    #[inline(always)]
     fn cancel(&mut self, request: u64, step: &mut Step<'_>) {
         match self.posts.take(request) {
             Some(post) => (step.ordinal, step.posted) = (post.ordinal, Some(post.time)),

@@ -26,9 +26,13 @@ pub struct CallStack<'a> {
     roles: Roles<'a>,
     frames: Vec<Frame>,
     left: Frame,
+    /// These two are those of the innermost frame, or of none. Consumers ask for them at nearly every event.
+    by_calls: Activity,
+    communicating_depth: u32,
     outside_calls: Activity,
-    has_states: bool,
     state: Option<u32>,
+    /// `None` in a trace without states.
+    by_state: Option<Activity>,
     is_flushing: bool,
     is_untraced: bool,
 }
@@ -66,9 +70,11 @@ impl<'a> CallStack<'a> {
             roles,
             frames: Vec::new(),
             left: nothing,
+            by_calls: outside_calls,
+            communicating_depth: 0,
             outside_calls,
-            has_states: definitions.has_states(),
             state: None,
+            by_state: definitions.has_states().then(|| Activity::of_state(None)),
             is_flushing: false,
             is_untraced: false,
         }
@@ -79,7 +85,12 @@ impl<'a> CallStack<'a> {
         match event.kind {
             EventKind::Enter(region) => self.enter(region, event.time),
             EventKind::Leave(_) => self.leave(event.time),
-            EventKind::State(state) => self.state = state,
+            EventKind::State(state) => {
+                self.state = state;
+                if let Some(by_state) = &mut self.by_state {
+                    *by_state = Activity::of_state(state);
+                }
+            }
             EventKind::Flush(begins) => self.is_flushing = begins,
             EventKind::Tracing(is_on) => self.is_untraced = !is_on,
             _ => {}
@@ -92,22 +103,26 @@ impl<'a> CallStack<'a> {
             Roles::Borrowed(definitions) => definitions.role(region),
             Roles::Shared(roles) => roles[region.index()],
         };
-        let (outer, outer_depth) = match self.frames.last() {
-            Some(caller) => (caller.activity, caller.communicating_depth),
-            None => (self.outside_calls, 0),
-        };
-        let communicating_depth = if role.communicates() { self.frames.len() as u32 + 1 } else { outer_depth };
-        let activity = outer.entering(role);
+        if role.communicates() {
+            self.communicating_depth = self.frames.len() as u32 + 1;
+        }
+        self.by_calls = self.by_calls.entering(role);
+        let (activity, communicating_depth) = (self.by_calls, self.communicating_depth);
         self.frames.push(Frame { region, role, activity, begin, callees_ns: 0, communicating_depth });
     }
 
     #[inline(always)]
     fn leave(&mut self, time: u64) {
-        let Some(left) = self.frames.pop() else { return };
-        if let Some(caller) = self.frames.last_mut() {
-            caller.callees_ns += time - left.begin;
-        }
+        let Some(&left) = self.frames.last() else { return };
         self.left = left;
+        self.frames.pop();
+        (self.by_calls, self.communicating_depth) = match self.frames.last_mut() {
+            Some(caller) => {
+                caller.callees_ns += time - left.begin;
+                (caller.activity, caller.communicating_depth)
+            }
+            None => (self.outside_calls, 0),
+        };
     }
 
     /// The open calls, the outermost first.
@@ -130,13 +145,13 @@ impl<'a> CallStack<'a> {
     /// The innermost call that [communicates](RegionRole::communicates).
     #[inline(always)]
     pub fn communicating_call(&self) -> Option<&Frame> {
-        self.frames.get(self.communicating_depth().checked_sub(1)?)
+        self.frames.get(self.communicating_depth().wrapping_sub(1))
     }
 
     /// How many frames reach up to [`CallStack::communicating_call`]; 0 if there is none.
     #[inline(always)]
     pub fn communicating_depth(&self) -> usize {
-        self.frames.last().map_or(0, |frame| frame.communicating_depth as usize)
+        self.communicating_depth as usize
     }
 
     /// What [`CallStack::communicating_call`] is, if it is MPI's.
@@ -166,18 +181,16 @@ impl<'a> CallStack<'a> {
     #[inline(always)]
     pub fn activity(&self) -> Activity {
         let by_calls = self.activity_by_calls();
-        if self.has_states { by_calls.in_state(self.state) } else { by_calls }
+        self.by_state.map_or(by_calls, |by_state| by_calls.in_state(by_state))
     }
 
     /// As [`CallStack::activity`], whatever the states say.
     #[inline(always)]
     pub fn activity_by_calls(&self) -> Activity {
-        if self.is_flushing {
-            Activity::Flushing
-        } else if self.is_untraced {
-            Activity::Untraced
-        } else {
-            self.frames.last().map_or(self.outside_calls, |frame| frame.activity)
+        if !(self.is_flushing | self.is_untraced) {
+            return self.by_calls;
         }
+        std::hint::cold_path();
+        if self.is_flushing { Activity::Flushing } else { Activity::Untraced }
     }
 }

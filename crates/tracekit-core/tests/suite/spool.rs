@@ -53,6 +53,23 @@ proptest! {
     }
 }
 
+proptest! {
+    #![proptest_config(proptest_config(48))]
+
+    #[test]
+    fn records_of_one_length_keep_every_byte(
+        extra in 0..10_usize,
+        key_bits in 0..36_u32,
+        keys in prop::collection::vec(prop::collection::vec(any::<u64>(), 0..1500), 1..4),
+        odd_one in 0..3000_usize,
+        spill: bool,
+    ) {
+        let record = |(index, key): (usize, &u64)| (0, (1 << 40) + key % (1 << key_bits), extra + usize::from(index == odd_one));
+        let writers: Vec<_> = keys.iter().map(|keys| keys.iter().enumerate().map(record).collect()).collect();
+        assert_sorts(&if spill { tiny_context() } else { Context::default() }, 1, &writers);
+    }
+}
+
 #[test]
 fn keys_of_the_whole_range_sort() {
     let records = (0..2000_u64).map(|index| (0, index.wrapping_mul(0x9E37_79B9_7F4A_7C15), 1)).collect();

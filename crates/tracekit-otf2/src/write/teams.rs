@@ -3,7 +3,7 @@
 
 use tracekit_core::relations::links::{Link, LinkKind, Relation, Team};
 use tracekit_core::relations::{Relations, Wanted};
-use tracekit_core::spool::{Fields, NoteWriter, Notes, NotesBuilder, Record};
+use tracekit_core::spool::{Fields, NoteWriter, Notes, NotesBuilder, Record, Words};
 use tracekit_core::{Definitions, LocationId, LocationKind, Paradigm, RegionRole, Result, Timeline};
 
 use super::barriers::{CutBarriers, LastBarriers, complete_at_end};
@@ -25,7 +25,7 @@ const CREATOR: u8 = 1;
 const TURN: u8 = 2;
 
 impl Record for ThreadNote {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let (kind, small) = match *self {
             Self::Team(key) => (TEAM, key.0),
             Self::Creator(location) => (CREATOR, location.0),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tracekit_core::{Context, Detail, Error, Findings, Place, Result};
 
 use super::lines::{Lines, Stretch};
-use crate::record::{self, Flaw, Millions, PADDING, Pair, Record, header};
+use crate::record::{self, Flaw, PADDING, Parser, Record, header};
 
 /// Whole lines of the body, and what parsing them found. Line numbers count from the block's start.
 #[derive(Default)]
@@ -14,7 +14,6 @@ pub(crate) struct Block {
     /// Where the lines are, until they are loaded.
     pub(super) unread: Option<Stretch>,
     lines: u64,
-    pairs: Vec<Pair>,
     /// Whether it stopped at the header of another trace.
     is_last: bool,
     findings: ScanFindings,
@@ -54,7 +53,7 @@ pub(crate) struct Line<'a> {
 }
 
 /// Why a line was not used.
-pub(crate) enum Rejection {
+enum Rejection {
     Flawed(Flaw),
     Failed(Error),
 }
@@ -86,8 +85,8 @@ impl Block {
         &mut self,
         path: &Path,
         context: &Context,
-        unread: Millions,
-        mut visit: impl FnMut(Line<'_>) -> Result<(), Rejection>,
+        parser: &mut Parser<'_>,
+        mut visit: impl FnMut(Line<'_>) -> Result<()>,
     ) -> Result<()> {
         self.load();
         let Lines { buffer, span, unterminated, failure, .. } = &mut self.text;
@@ -99,11 +98,9 @@ impl Block {
             lines += 1;
             let place = Place::Line(lines);
             let findings = &mut self.findings;
-            let visited = record::parse(
+            let visited = parser.parse(
                 text,
                 at,
-                unread,
-                &mut self.pairs,
                 #[inline(always)]
                 |record, next| {
                     let is_couple = matches!(record, Record::State { event: Some(_), .. });

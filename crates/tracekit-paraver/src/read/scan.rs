@@ -8,14 +8,15 @@ use std::ops::Range;
 use tracekit_core::spool::raw::{Sorted, Spool, Writer};
 use tracekit_core::{Code, Detail, LocationId, LocationKind, Place, Position, Result, Samples, ordered};
 
-use super::block::{Block, Line, Rejection, ScanFindings};
+use super::block::{Block, Line, ScanFindings};
 use super::body::Body;
 use super::opened::Opened;
 use super::seen::{Seen, SeenInBlock, SmallSet};
 use super::spooled::{self, Call, End, EndKind, LineEnd, LineKind, MessageEnd, Spooled, State};
 use super::types::{MPI_TYPES, PLAIN_TYPES, Use};
 use crate::extrae;
-use crate::record::{Endpoint, Pair, Record};
+use crate::record::header::Thread;
+use crate::record::{Endpoint, Pair, Parser, Record};
 use crate::vocabulary::Fact;
 
 /// How far the other threads may parse ahead of one that is held up, such as by a page fault or a slow read.
@@ -67,25 +68,25 @@ fn scan_blocks(trace: &Opened, detail: Detail, most_blocks: u64) -> Result<(Scan
     let mut links_before = Vec::new();
     ordered::bounded_pipeline(
         ordered::usual_items() + BYTES_AHEAD / block_bytes,
-        || (Block::default(), Sorter::new(trace, spool.writer(0), detail)),
-        |(block, sorter)| {
+        || (Block::default(), Parser::new(&preamble.header, unread), Sorter::new(trace, spool.writer(0), detail)),
+        |(block, _, sorter)| {
             sorter.next_link = blocks << LINK_BITS;
             let has_more = blocks < most_blocks && body.take(block, block_bytes, context)?;
             blocks += u64::from(has_more);
             Ok(has_more)
         },
-        |(block, sorter)| {
+        |(block, parser, sorter)| {
             sorter.writer.restart(block.load())?;
             block.for_each_line(
                 path,
                 context,
-                unread,
+                parser,
                 #[inline(always)]
                 |line| sorter.add(line),
             )?;
             sorter.writer.flush()
         },
-        |(block, sorter)| {
+        |(block, _, sorter)| {
             if !tally.add(block)? {
                 return Ok(());
             }
@@ -116,12 +117,10 @@ impl<'a> Sorter<'a> {
     }
 
     #[inline(always)]
-    fn add(&mut self, line: Line<'_>) -> Result<(), Rejection> {
-        let header = &self.trace.preamble.header;
+    fn add(&mut self, line: Line<'_>) -> Result<()> {
         match line.record {
-            Record::State { object, begin, end, state, event } => {
-                let (location, begin) = (header.locate(object)?.1, header.nanoseconds(begin)?);
-                let end = end.map_or(Ok(u64::MAX), |end| header.nanoseconds(end))?;
+            Record::State { thread: Thread { location, .. }, begin, end, state, event } => {
+                let end = end.unwrap_or(u64::MAX);
                 match (event.and_then(plain_call), u8::try_from(state), u32::try_from(end.wrapping_sub(begin))) {
                     (Some(call), Ok(state), Ok(length @ 1..)) => {
                         self.seen.calls[call.call_type].insert(call.value);
@@ -132,15 +131,13 @@ impl<'a> Sorter<'a> {
                     _ => self.add_state(location, begin..end, state, event, line.place, line.findings)?,
                 }
             }
-            Record::Events { object, time, pairs } => {
-                self.add_events(header.locate(object)?.1, header.nanoseconds(time)?, pairs)?;
-            }
+            Record::Events { thread, time, pairs } => self.add_events(thread.location, time, pairs)?,
             Record::Message { send, receive, size, tag } => self.add_message([send, receive], size, tag, line)?,
-            Record::Collective { object, time, communicator, sent, received, operation } => {
+            Record::Collective { thread, time, communicator, sent, received, operation } => {
                 let operation = u32::try_from(operation).unwrap_or(u32::MAX);
                 let record = Spooled::Collective { operation, communicator, sent, received };
                 self.seen.traits.has_communicators = true;
-                record.push(&mut self.writer, header.locate(object)?.1, header.nanoseconds(time)?)?;
+                record.push(&mut self.writer, thread.location, time)?;
             }
             Record::LateCommunicator => self.dropped("communicator line among the records", line.place, line.findings),
             Record::Comment | Record::Blank => {}
@@ -267,33 +264,36 @@ impl<'a> Sorter<'a> {
     }
 
     #[inline(always)]
-    fn add_message(&mut self, ends: [Endpoint; 2], size: i64, tag: i64, line: Line<'_>) -> Result<(), Rejection> {
-        let (header, [send, receive]) = (&self.trace.preamble.header, ends);
-        let (sender, from) = header.locate(send.object)?;
-        let (receiver, to) = header.locate(receive.object)?;
-        let (sent, left) = (header.nanoseconds(send.logical)?, header.nanoseconds(send.physical)?);
-        let posted = header.nanoseconds(receive.logical)?;
+    fn add_message(&mut self, [send, receive]: [Endpoint; 2], size: i64, tag: i64, line: Line<'_>) -> Result<()> {
+        let Endpoint { thread: Thread { rank: sender, location: from }, logical: sent, physical: left } = send;
+        let Endpoint { thread: Thread { rank: receiver, location: to }, logical: posted, physical: arrived } = receive;
         // In simulated traces a message can arrive before its receive is posted.
-        let completed = header.nanoseconds(receive.physical)?.max(posted);
+        let completed = arrived.max(posted);
         let link = self.next_link;
         self.next_link += 1;
         if sender == receiver
             && let Some(kinds) = self.kinds_of_line([from, to], sent == left && posted == completed, size, tag)
         {
-            return Ok(self.add_line(kinds, [(from, sent), (to, completed)], link, size)?);
+            return self.add_line(kinds, [(from, sent), (to, completed)], link, size);
         }
         if !self.detail.contains(Detail::COMMUNICATION) {
             return Ok(());
         }
-        let bytes = u64::try_from(size).unwrap_or_else(|_| {
-            let what = "a negative message size is an overflow of 32 bits";
-            line.findings.of_messages.note(Code::Assumption, what, Position::at(&self.trace.path, line.place));
-            u64::from(size as u32)
-        });
+        let bytes = match u64::try_from(size) {
+            Ok(bytes) => bytes,
+            Err(_) => self.overflowed_size(size, line.place, line.findings),
+        };
         let end = |kind, peer, other_time| End::Message(MessageEnd { kind, peer, link, other_time, bytes, tag });
         end(EndKind::Send, receiver, left).push(&mut self.writer, from, sent)?;
         end(EndKind::Post, sender, completed).push(&mut self.writer, to, posted)?;
-        Ok(end(EndKind::Receive, sender, posted).push(&mut self.writer, to, completed)?)
+        end(EndKind::Receive, sender, posted).push(&mut self.writer, to, completed)
+    }
+
+    #[cold]
+    fn overflowed_size(&self, size: i64, place: Place, findings: &mut ScanFindings) -> u64 {
+        let what = "a negative message size is an overflow of 32 bits";
+        findings.of_messages.note(Code::Assumption, what, Position::at(&self.trace.path, place));
+        u64::from(size as u32)
     }
 
     /// What the two ends of a line inside one task are, unless it is a rank's message to itself.

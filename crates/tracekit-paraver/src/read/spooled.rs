@@ -1,15 +1,20 @@
 //! The records that a scan spools. They are words, because this is the hot path and some vary in length.
+//!
+//! The usual records of a partition are padded to one length, which the spool packs fastest.
 
 use tracekit_core::LocationId;
+use tracekit_core::spool::Words;
 use tracekit_core::spool::raw::{self, header};
 
+use crate::extrae;
 use crate::record::Pair;
 use crate::vocabulary::Fact;
 
 const MARK: u8 = 0;
 const STATE: u8 = 1;
-/// Has its type's index and its value in the header. A state that begins just before it may follow in one word.
+/// Has its type's index and its value in the header. The word after it is a state that begins just before, or 0.
 const CALL: u8 = 2;
+/// Has in the header how its type differs from the first such, which takes fewer bytes.
 const ATTRIBUTE: u8 = 3;
 const FLUSH: u8 = 4;
 const TRACING: u8 = 5;
@@ -102,13 +107,13 @@ impl<'a> Spooled<'a> {
         let small = raw::small(head);
         let short_call = || Call { call_type: small as usize % MOST_CALL_TYPES, value: (small >> VALUE_SHIFT).into() };
         match (raw::kind(head), words) {
-            (CALL, &[state]) => {
+            (CALL, &[state]) if state != 0 => {
                 Self::Call(Some(State { state: state as u32 & 0xFF, end: time + (state >> 8) }), short_call())
             }
             (CALL, _) => Self::Call(None, short_call()),
             (STATE, &[end]) => Self::State(State { state: small, end }),
             (LARGE_CALL, &[value]) => Self::Call(None, Call { call_type: small as usize, value }),
-            (ATTRIBUTE, &[value]) => Self::CollectiveAttribute { event_type: small, value },
+            (ATTRIBUTE, &[value]) => Self::CollectiveAttribute { event_type: small ^ extrae::COLLECTIVE_SENT, value },
             (FLUSH, _) => Self::Flush(small != 0),
             (TRACING, _) => Self::Tracing(small != 0),
             (VALUES, _) => Self::Values(Values(words.as_chunks().0)),
@@ -132,23 +137,23 @@ impl<'a> Spooled<'a> {
         match self {
             Self::State(State { state, end }) => writer.push(partition, &[time, header(STATE, 3, state), end]),
             Self::Call(_, Call { call_type, value }) if value >> (32 - VALUE_SHIFT) == 0 => {
-                writer.push(partition, &[time, header(CALL, 2, (value as u32) << VALUE_SHIFT | call_type as u32)])
+                writer.push(partition, &[time, header(CALL, 3, (value as u32) << VALUE_SHIFT | call_type as u32), 0])
             }
             Self::Call(_, Call { call_type, value }) => {
                 writer.push(partition, &[time, header(LARGE_CALL, 3, call_type as u32), value])
             }
             Self::CollectiveAttribute { event_type, value } => {
-                writer.push(partition, &[time, header(ATTRIBUTE, 3, event_type), value])
+                writer.push(partition, &[time, header(ATTRIBUTE, 3, event_type ^ extrae::COLLECTIVE_SENT), value])
             }
-            Self::Flush(begins) => writer.push(partition, &[time, header(FLUSH, 2, begins.into())]),
-            Self::Tracing(is_on) => writer.push(partition, &[time, header(TRACING, 2, is_on.into())]),
+            Self::Flush(begins) => writer.push(partition, &[time, header(FLUSH, 3, begins.into()), 0]),
+            Self::Tracing(is_on) => writer.push(partition, &[time, header(TRACING, 3, is_on.into()), 0]),
             Self::Fact { fact, level, value } => {
                 writer.push(partition, &[time, header(FACT, 3, (fact as u32) << 8 | u32::from(level)), value])
             }
             Self::Collective { operation, communicator, sent, received } => {
                 writer.push(partition, &[time, header(COLLECTIVE, 5, operation), communicator, sent, received])
             }
-            Self::Mark | Self::Values(_) => writer.push(partition, &[time, header(MARK, 2, 0)]),
+            Self::Mark | Self::Values(_) => writer.push(partition, &[time, header(MARK, 3, 0), 0]),
         }
     }
 }
@@ -161,10 +166,11 @@ pub(super) fn state_with_call(time: u64, state: u8, length: u32, call: Call) -> 
 }
 
 #[inline(always)]
-pub(super) fn pack_values(words: &mut Vec<u64>, time: u64, pairs: &[Pair]) {
-    words.extend_from_slice(&[time, header(VALUES, 2 + 2 * pairs.len(), 0)]);
-    words
-        .extend(pairs.iter().flat_map(|pair| [u64::from(pair.event_type) | u64::from(pair.negative) << 32, pair.bits]));
+pub(super) fn pack_values(words: &mut Words, time: u64, pairs: &[Pair]) {
+    words.push([time, header(VALUES, 2 + 2 * pairs.len(), 0)]);
+    for pair in pairs {
+        words.push([u64::from(pair.event_type) | u64::from(pair.negative) << 32, pair.bits]);
+    }
 }
 
 /// Message ends sort in this order at equal times.
@@ -248,7 +254,7 @@ impl End {
             (POST, _) => message(EndKind::Post, 0, 0),
             (SEND, &[bytes, tag]) => message(EndKind::Send, bytes, tag),
             (RECEIVE, &[bytes, tag]) => message(EndKind::Receive, bytes, tag),
-            (LINE, &[bytes]) => Self::Line(LineEnd {
+            (LINE, &[bytes, _]) => Self::Line(LineEnd {
                 kind: LineKind::ALL[small as usize],
                 link,
                 other: LocationId(other as u32),
@@ -268,14 +274,14 @@ impl End {
         let partition = ends_of(location);
         match self {
             Self::Message(MessageEnd { kind: EndKind::Post, link, other_time, .. }) => {
-                writer.push(partition, &[time, header(POST, 4, 0), link, other_time])
+                writer.push(partition, &[time, header(POST, 6, 0), link, other_time, 0, 0])
             }
             Self::Message(MessageEnd { kind, peer, link, other_time, bytes, tag }) => {
                 let kind = if kind == EndKind::Send { SEND } else { RECEIVE };
                 writer.push(partition, &[time, header(kind, 6, peer), link, other_time, bytes, tag as u64])
             }
             Self::Line(LineEnd { kind, link, other, bytes }) => {
-                writer.push(partition, &[time, header(LINE, 5, kind as u32), link, other.0.into(), bytes])
+                writer.push(partition, &[time, header(LINE, 6, kind as u32), link, other.0.into(), bytes, 0])
             }
         }
     }

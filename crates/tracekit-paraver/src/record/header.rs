@@ -14,6 +14,13 @@ pub(crate) struct Object {
     pub(crate) thread: u64,
 }
 
+/// The thread that an [`Object`] names.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Thread {
+    pub(crate) rank: u32,
+    pub(crate) location: LocationId,
+}
+
 /// Whether the beginning of a header is anywhere in the text.
 pub(crate) fn holds_magic(text: &[u8]) -> bool {
     let is_magic =
@@ -36,6 +43,8 @@ pub(crate) struct Header {
     pub(crate) date: String,
     pub(crate) end: u64,
     pub(crate) nanoseconds_per_unit: u64,
+    /// The limit on times, in that unit.
+    latest_time: u64,
     /// The ranks of each application.
     pub(crate) applications: Vec<Range<u32>>,
     /// By rank.
@@ -72,7 +81,8 @@ impl Header {
         }
         text.expect(':')?;
         let (applications, tasks) = Default::default();
-        let mut header = Self { date: date.to_owned(), end, nanoseconds_per_unit, applications, tasks };
+        let latest_time = limits::TIME_NS / nanoseconds_per_unit;
+        let mut header = Self { date: date.to_owned(), end, nanoseconds_per_unit, latest_time, applications, tasks };
         for _ in 0..text.number()? {
             header.parse_application(&mut text, most_threads)?;
         }
@@ -110,13 +120,11 @@ impl Header {
         (task.wrapping_sub(1) < u64::from(ranks.end - ranks.start)).then(|| ranks.start + task as u32 - 1)
     }
 
-    /// The rank and location of a record's thread.
-    #[inline(always)]
-    pub(crate) fn locate(&self, object: Object) -> Result<(u32, LocationId), Flaw> {
+    pub(crate) fn locate(&self, object: Object) -> Result<Thread, Flaw> {
         let rank = self.rank(object.application, object.task).ok_or(Flaw::UnknownThread)?;
         let (locations, thread) = (&self.tasks[rank as usize].locations, object.thread.wrapping_sub(1));
         if thread < u64::from(locations.end - locations.start) {
-            Ok((rank, LocationId(locations.start + thread as u32)))
+            Ok(Thread { rank, location: LocationId(locations.start + thread as u32) })
         } else {
             Err(Flaw::UnknownThread)
         }
@@ -124,7 +132,7 @@ impl Header {
 
     #[inline(always)]
     pub(crate) fn nanoseconds(&self, time: u64) -> Result<u64, Flaw> {
-        time.checked_mul(self.nanoseconds_per_unit).filter(|&time| time <= limits::TIME_NS).ok_or(Flaw::OutOfRange)
+        if time <= self.latest_time { Ok(time * self.nanoseconds_per_unit) } else { Err(Flaw::OutOfRange) }
     }
 }
 

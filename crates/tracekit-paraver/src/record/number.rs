@@ -1,15 +1,14 @@
 //! Colon-separated integers.
 //!
 //! One SIMD comparison finds where the next several fields end, so that their digits can be converted side by side,
-//! eight at a time. `wide` falls back to plain code on processors without SIMD.
+//! eight at a time.
 
-use wide::i8x16;
-
+use super::digits::{colon_bits, non_digit_bits, value_of};
 use super::flaw::Flaw;
 
 const WINDOW: usize = 64;
-/// Bytes that must follow the text, so that a window can be loaded at any colon, and a word at any digit of it.
-pub(crate) const PADDING: usize = WINDOW + 8;
+/// A window, and room to load a word at any digit of it.
+const WINDOW_AND_WORD: usize = WINDOW + 8;
 
 /// A set of whole millions of eight-digit types, such as 42 for PAPI's counters. Two digits tell whether a type is in it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,7 +37,7 @@ impl Millions {
 /// The rest of a line, from the colon before the next field.
 pub(super) struct Fields<'a> {
     text: &'a [u8],
-    window: &'a [u8; PADDING],
+    window: &'a [u8; WINDOW_AND_WORD],
     /// Where the window begins in the text.
     start: usize,
     /// The next colon, in the window.
@@ -50,7 +49,7 @@ pub(super) struct Fields<'a> {
 impl<'a> Fields<'a> {
     #[inline(always)]
     pub(super) fn new(text: &'a [u8], at: usize) -> Self {
-        let window = &text[at..at + PADDING].as_chunks().0[0];
+        let window = &text[at..at + WINDOW_AND_WORD].as_chunks().0[0];
         Self { text, window, start: at, colon: 0, ends: plain_field_ends(window) }
     }
 
@@ -64,23 +63,11 @@ impl<'a> Fields<'a> {
         self.window[self.colon % WINDOW] == b':'
     }
 
-    /// As [`Fields::unsigned`], for a field that nearly always has one digit.
-    #[inline(always)]
-    pub(super) fn digit(&mut self) -> Result<u64, Flaw> {
-        if self.ends == 0 || self.ends.trailing_zeros() as usize != self.colon + 2 {
-            return self.unsigned();
-        }
-        (self.colon, self.ends) = (self.colon + 2, self.ends & (self.ends - 1));
-        Ok((self.window[(self.colon - 1) % WINDOW] & 15).into())
-    }
-
     #[inline(always)]
     pub(super) fn unsigned(&mut self) -> Result<u64, Flaw> {
-        match self.usual() {
-            Some(value) => Ok(value),
-            None => {
-                self.unusual().and_then(|(negative, value)| if negative { Err(Flaw::OutOfRange) } else { Ok(value) })
-            }
+        match self.integer()? {
+            (false, value) => Ok(value),
+            (true, _) => Err(Flaw::OutOfRange),
         }
     }
 
@@ -125,7 +112,10 @@ impl<'a> Fields<'a> {
     /// Whether the value is negative, and its two's-complement bits.
     #[inline(always)]
     pub(super) fn integer(&mut self) -> Result<(bool, u64), Flaw> {
-        self.usual().map_or_else(|| self.unusual(), |value| Ok((false, value)))
+        match self.usual() {
+            Some(value) => Ok((false, value)),
+            None => self.unusual(),
+        }
     }
 
     /// Where the next line begins.
@@ -167,61 +157,15 @@ impl<'a> Fields<'a> {
 
 /// Checks the syntax of a whole window at once, so that each field only has to be converted.
 #[inline(always)]
-fn plain_field_ends(window: &[u8; PADDING]) -> u64 {
+fn plain_field_ends(window: &[u8; WINDOW_AND_WORD]) -> u64 {
     let (mut non_digits, mut colons) = (0, 0);
     for (index, bytes) in window[..WINDOW].as_chunks().0.iter().enumerate() {
         non_digits |= non_digit_bits(bytes) << (16 * index);
-        colons |= u64::from(lanes(bytes).simd_eq(i8x16::splat(b':' as i8)).to_bitmask()) << (16 * index);
+        colons |= colon_bits(bytes) << (16 * index);
     }
     // What follows anything but a colon is no field, and an empty field is not plain.
     let irregular = ((non_digits | 1) & !colons) << 1 | non_digits & non_digits << 1;
     non_digits & !1 & irregular.wrapping_sub(1) & !irregular
-}
-
-#[inline(always)]
-fn lanes(bytes: &[u8; 16]) -> i8x16 {
-    i8x16::from(bytemuck::cast::<_, [i8; 16]>(*bytes))
-}
-
-#[inline(always)]
-fn non_digit_bits(bytes: &[u8; 16]) -> u64 {
-    // Moves '0' to the least signed byte, so that one comparison checks both bounds.
-    (lanes(bytes) + i8x16::splat(0x50)).simd_gt(i8x16::splat(i8::MIN + 9)).to_bitmask().into()
-}
-
-/// How many bytes, up to 48, are the same at two places.
-#[inline(always)]
-pub(super) fn common_prefix(text: &[u8], one: usize, other: usize) -> Option<usize> {
-    let (one, other) = (text.get(one..)?.first_chunk::<48>()?, text.get(other..)?.first_chunk::<48>()?);
-    let mut same = 0;
-    for (index, (one, other)) in one.as_chunks().0.iter().zip(other.as_chunks().0).enumerate() {
-        same |= u64::from(lanes(one).simd_eq(lanes(other)).to_bitmask()) << (16 * index);
-    }
-    Some(same.trailing_ones() as usize)
-}
-
-/// Reads a type of eight digits, as all of Extrae's are, and a value of up to four that ends the line. Also returns
-/// where the next line begins.
-#[inline(always)]
-pub(super) fn last_short_pair(text: &[u8], colon: usize) -> Option<(u32, u32, usize)> {
-    let bytes: &[u8; 16] = text.get(colon..)?.first_chunk()?;
-    let non_digits = non_digit_bits(bytes);
-    let count = (non_digits >> 10).trailing_zeros() as usize;
-    let is_shaped = non_digits & 0x3FF == 0x201 && (1..=4).contains(&count);
-    if !is_shaped || [bytes[0], bytes[9], bytes[10 + count]] != *b"::\n" {
-        return None;
-    }
-    let digits = |at: usize| u64::from_le_bytes(bytes[at..].as_chunks().0[0]) & 0x0F0F_0F0F_0F0F_0F0F;
-    let value = value_of(digits(8) >> 16 << (64 - 8 * count));
-    Some((value_of(digits(1)) as u32, value as u32, colon + 11 + count))
-}
-
-/// Joins eight digit values, the most significant in the lowest byte, into pairs, fours and then one number.
-#[inline(always)]
-fn value_of(digits: u64) -> u64 {
-    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
-    fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
 #[cold]

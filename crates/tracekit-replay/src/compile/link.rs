@@ -46,9 +46,11 @@ pub(super) fn link(
                 timing.finish(is_master, drafts.is_empty(location), &mut emit)?;
             } else {
                 let mut lead_ns = partners.origin_ns - definitions.start_ns;
-                drafts.for_each(location, |burst, op| {
-                    linker.link(burst.saturating_sub(std::mem::take(&mut lead_ns)), op)
-                })?;
+                drafts.for_each(
+                    location,
+                    #[inline(always)]
+                    |burst, op| linker.link(burst.saturating_sub(std::mem::take(&mut lead_ns)), op),
+                )?;
             }
         }
         progress.advance(locations.len() as u64)?;

@@ -1,7 +1,7 @@
 //! Tells each message end about the other.
 
 use tracekit_core::relations::messages::{Ends, Outcome};
-use tracekit_core::spool::{Fields, Notes, NotesBuilder, Record};
+use tracekit_core::spool::{Fields, Notes, NotesBuilder, Record, Words};
 use tracekit_core::{Findings, Result, Timeline};
 
 /// Where a send goes.
@@ -14,7 +14,7 @@ pub(super) struct Destination {
 
 impl Record for Destination {
     #[inline(always)]
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         Fields { key: 0, kind: self.rendezvous.into(), small: self.location, words: [self.id] }.write(words);
     }
 
@@ -36,7 +36,7 @@ pub(super) enum Answer {
 
 impl Record for Answer {
     #[inline(always)]
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         Fields { key: 0, kind: *self as u8, small: 0, words: [] }.write(words);
     }
 

@@ -100,8 +100,15 @@ impl<'a> Compiler<'a> {
             findings.merge(survey.findings);
         }
 
-        let (message_notes, census) = messages::annotate(timeline, messages, settings.eager_limit, &mut findings)?;
-        let memberships = Memberships::new(timeline, collectives, calls.initialising, &mut findings)?;
+        // Side by side, since one communicator often has all the collectives.
+        let mut of_collectives = Findings::default();
+        let (memberships, annotated) = rayon::join(
+            || Memberships::new(timeline, collectives, calls.initialising, &mut of_collectives),
+            || messages::annotate(timeline, messages, settings.eager_limit, &mut findings),
+        );
+        let (message_notes, census) = annotated?;
+        let memberships = memberships?;
+        findings.merge(of_collectives);
         let mut run = Run::new(timeline, threads, &untraced.finish()?, &mut findings)?;
         report_messages(&census, &calls, &mut run, &mut findings);
         let cues = has_links.then(|| hybrid::cues(timeline, &links, moments, &mut run, &mut findings)).transpose()?;

@@ -49,10 +49,10 @@ impl<'a> Reading<'a> {
     }
 
     #[inline(never)]
-    fn visit_extras(&mut self, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
+    fn visit_extras(&mut self, step: Step<'_>, walker: &Walker<'_>) -> Result<()> {
         let Some(Thread { translator, extras: Some(extras), .. }) = &mut self.thread else { return Ok(()) };
         if let Some(watch) = &mut extras.watch {
-            watch.visit(step, walker, translator.is_in_call(), &mut self.moments)?;
+            watch.visit(&step, walker, translator.is_in_call(), &mut self.moments)?;
         }
         if let Some(pacer) = &mut extras.pacer
             && let Some((factor, extra_ns)) = pacer.visit(step.time, walker.stack())?
@@ -90,7 +90,7 @@ impl Visitor for Reading<'_> {
         let Some(thread) = &mut self.thread else { return Ok(()) };
         thread.stopwatch.visit(step, walker, &mut self.untraced)?;
         thread.translator.visit(step, walker, &mut self.tape)?;
-        if thread.extras.is_some() { self.visit_extras(step, walker) } else { Ok(()) }
+        if thread.extras.is_some() { self.visit_extras(step.set_aside(), walker) } else { Ok(()) }
     }
 
     fn end_location(&mut self, walker: &Walker<'_>) -> Result<()> {

@@ -94,7 +94,7 @@ impl<'a> Translator<'a> {
             | EventKind::Receive(_)
             | EventKind::Collective(_)
             | EventKind::RequestCompleted(_) => match self.depth {
-                0 => self.outside_calls(step, tape),
+                0 => self.outside_calls(step.set_aside(), tape),
                 _ => self.communicate(step, walker.stack().mpi_call(), tape),
             },
             EventKind::State(state) if self.depth > 0 => {
@@ -246,10 +246,10 @@ impl<'a> Translator<'a> {
     }
 
     #[cold]
-    fn outside_calls(&mut self, step: &Step<'_>, tape: &mut TapeWriter<'_>) -> Result<()> {
+    fn outside_calls(&mut self, step: Step<'_>, tape: &mut TapeWriter<'_>) -> Result<()> {
         if !is_call_by_itself(&step.kind) {
             self.compute_until(step.time);
-            return self.communicate(step, None, tape);
+            return self.communicate(&step, None, tape);
         }
         if matches!(step.kind, EventKind::Receive(_) | EventKind::Collective(_)) {
             let detail = "waiting for communication outside any MPI call counts as computation";
@@ -257,7 +257,7 @@ impl<'a> Translator<'a> {
         }
         self.result.calls.mpi = true;
         self.enter(None, step.time, tape)?;
-        self.communicate(step, None, tape)?;
+        self.communicate(&step, None, tape)?;
         self.returned(step.time, tape)
     }
 
@@ -316,7 +316,7 @@ impl<'a> Translator<'a> {
         if posts { self.emit(Op::Post { id }, tape) } else { Ok(()) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn join(&mut self, collective: Collective, step: &Step<'_>, tape: &mut TapeWriter<'_>) -> Result<()> {
         self.has_joined = true;
         if collective.operation.is_neighborhood() {

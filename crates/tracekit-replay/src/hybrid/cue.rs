@@ -1,6 +1,6 @@
 //! What is put into a location's tape at a measured time.
 
-use tracekit_core::spool::{Fields, Record};
+use tracekit_core::spool::{Fields, Record, Words};
 
 use super::moment::{Cause, key_of, time_of};
 
@@ -44,7 +44,7 @@ const SIGNAL_START: u8 = 3;
 const AWAIT_START: u8 = 4;
 
 impl Record for Cue {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let (kind, small, operand) = match (self.action, self.cause) {
             (Action::Wait { until }, _) => (WAIT, 0, until),
             (Action::Signal { peer, id }, Cause::Finish) => (SIGNAL_FINISH, peer, id),

@@ -1,6 +1,6 @@
 //! What the sweep of a rank meets.
 
-use tracekit_core::spool::{Fields, Record, optional, word_of};
+use tracekit_core::spool::{Fields, Record, Words, optional, word_of};
 use tracekit_core::{Activity, LocationId};
 
 /// A key holds a time and, in these bits, an order within that instant.
@@ -90,7 +90,7 @@ const TEAM_ENDS: u8 = 6;
 const TEAM_BEGINS: u8 = 7;
 
 impl Record for Moment {
-    fn pack(&self, packed: &mut Vec<u64>) {
+    fn pack(&self, packed: &mut Words) {
         let (kind, words) = match self.what {
             What::Needs(Need { peer, ready, cause, waits_since }) => {
                 let peer_and_cause = u64::from(peer.0) << 1 | u64::from(cause == Cause::Start);

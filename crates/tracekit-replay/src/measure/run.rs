@@ -1,6 +1,6 @@
 //! The measured run as a whole: when it began and ended, which threads count, and what the trace cannot tell.
 
-use tracekit_core::spool::{Fields, Record, Sorted};
+use tracekit_core::spool::{Fields, Record, Sorted, Words};
 use tracekit_core::{
     Activity, Code, DeclaredEnd, Definitions, Findings, LocationId, Participation, Position, Process, Result, Timeline,
 };
@@ -19,7 +19,7 @@ pub(crate) struct Untraced {
 }
 
 impl Record for Untraced {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         Fields { key: self.time, kind: self.begins.into(), small: 0, words: [] }.write(words);
     }
 

@@ -37,18 +37,20 @@ pub(crate) struct Outcome {
     pub findings: Findings,
 }
 
-/// `log` gets the anchors of each location.
+/// Gets the anchors of each location.
+type Log<'a, 'b> = Option<&'a mut Writer<'b, Anchor>>;
+
 pub(crate) fn simulate(
     timeline: &Timeline,
     program: &Compiled,
     machine: &Machine<'_>,
-    log: Option<&mut Writer<'_, Anchor>>,
+    log: Log<'_, '_>,
 ) -> Result<Outcome> {
     let count = timeline.definitions().locations.len() as u32;
     let mut simulation = Simulation {
         program,
         machine,
-        threads: (0..count).map(|thread| Thread::new(program.tapes.reader(thread))).collect(),
+        threads: (0..count).map(|_| Thread::new()).collect(),
         ready: (0..count).collect(),
         meetings: Meetings::new(timeline.definitions()),
         agenda: Agenda::default(),
@@ -56,7 +58,6 @@ pub(crate) fn simulate(
         stalls: Stalls::new(count),
         headroom: (BACKLOG + 4 * count as usize) as i64,
         unfinished: count,
-        space: Slab::default(),
     };
     simulation.run(timeline, log)?;
     Ok(Outcome {
@@ -128,12 +129,11 @@ struct Thread {
     /// The last call that it began and its measured time, if the tape has anchors.
     call: (Option<RegionId>, u64),
     inbox: FxHashMap<Key, Slot>,
-    tape: TapeReader,
 }
 
 impl Thread {
-    fn new(tape: TapeReader) -> Self {
-        Self { clock: 0.0, state: State::Active, call: (None, 0), inbox: FxHashMap::default(), tape }
+    fn new() -> Self {
+        Self { clock: 0.0, state: State::Active, call: (None, 0), inbox: FxHashMap::default() }
     }
 
     /// Returns whether the thread can go on.
@@ -171,15 +171,17 @@ struct Simulation<'a> {
     /// What is left of the [`BACKLOG`].
     headroom: i64,
     unfinished: u32,
-    space: Slab,
 }
 
 impl Simulation<'_> {
-    fn run(&mut self, timeline: &Timeline, mut log: Option<&mut Writer<'_, Anchor>>) -> Result<()> {
+    fn run(&mut self, timeline: &Timeline, mut log: Log<'_, '_>) -> Result<()> {
+        let mut readers: Vec<_> =
+            (0..self.threads.len() as u32).map(|thread| self.program.tapes.reader(thread)).collect();
+        let mut space = Slab::default();
         while self.unfinished > 0 {
-            if let Some(thread) = self.ready.pop_front() {
-                self.stalls.has_run(thread);
-                self.run_thread(thread, log.as_deref_mut())?;
+            if let Some(me) = self.ready.pop_front() {
+                self.stalls.has_run(me);
+                self.run_thread(me, &mut readers[me as usize], &mut space, &mut log)?;
             } else if let Some((now, happening)) = self.agenda.next() {
                 self.happen(now, happening);
             } else {
@@ -190,27 +192,37 @@ impl Simulation<'_> {
     }
 
     /// Runs a thread until it blocks, yields or ends.
-    fn run_thread(&mut self, me: u32, mut log: Option<&mut Writer<'_, Anchor>>) -> Result<()> {
-        loop {
-            let thread = &mut self.threads[me as usize];
-            let Some((burst, op)) = thread.tape.next(&self.program.tapes, &mut self.space)? else {
-                thread.state = State::Finished;
-                self.unfinished -= 1;
-                return Ok(());
-            };
-            // Times fit in 62 bits, and the signed conversion is one instruction.
-            thread.clock += burst as i64 as f64 * self.machine.burst_scale;
-            if let Op::Anchor { edge, time } = op {
-                if let Edge::CallBegin(region) = edge {
-                    thread.call = (region, time);
-                }
-                if let Some(log) = &mut log {
-                    log.push(me as usize, &Anchor { edge, time, clock: thread.clock })?;
-                }
-            } else if !self.execute(me, op) {
+    fn run_thread(&mut self, me: u32, reader: &mut TapeReader, space: &mut Slab, log: &mut Log<'_, '_>) -> Result<()> {
+        let tapes = &self.program.tapes;
+        while let Some(goes_on) = reader.next(
+            tapes,
+            space,
+            #[inline(always)]
+            |burst, op| self.advance(me, burst, op, log),
+        )? {
+            if !goes_on? {
                 return Ok(());
             }
         }
+        self.threads[me as usize].state = State::Finished;
+        self.unfinished -= 1;
+        Ok(())
+    }
+
+    /// Returns whether the thread goes on.
+    #[inline(always)]
+    fn advance(&mut self, me: u32, burst: u64, op: Op, log: &mut Log<'_, '_>) -> Result<bool> {
+        let thread = &mut self.threads[me as usize];
+        // Times fit in 62 bits, and the signed conversion is one instruction.
+        thread.clock += burst as i64 as f64 * self.machine.burst_scale;
+        let Op::Anchor { edge, time } = op else { return Ok(self.execute(me, op)) };
+        if let Edge::CallBegin(region) = edge {
+            thread.call = (region, time);
+        }
+        if let Some(log) = log {
+            log.push(me as usize, &Anchor { edge, time, clock: thread.clock })?;
+        }
+        Ok(true)
     }
 
     /// Returns whether the thread goes on.

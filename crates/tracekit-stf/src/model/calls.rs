@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tracekit_core::spool::{self, Fields, Reader};
+use tracekit_core::spool::{self, Fields, Reader, Words};
 use tracekit_core::{
     Code, Detail, Error, Findings, LocationId, Place, Position, RegionId, Result, Sample, Samples, Value, ValueType,
 };
@@ -37,7 +37,7 @@ const NO_POST: u8 = 3;
 
 impl spool::Record for SpooledCall {
     #[inline]
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let (kind, small) = match self.step {
             Step::Enter(Some(region)) => (ENTER, region.0),
             Step::Enter(None) => (ENTER_UNDEFINED, 0),

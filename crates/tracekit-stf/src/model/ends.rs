@@ -36,12 +36,13 @@ pub(super) fn push(
         let start = words.len();
         Event { time: ticks, kind }.pack(words);
         words[start + 1] += raw::header(0, 1, 0);
-        words.push(match anchor {
+        let anchor = match anchor {
             Anchor::None => NONE,
             Anchor::Collective => COLLECTIVE,
             Anchor::InFlight => IN_FLIGHT,
             Anchor::Function(region) => region.0.into(),
-        });
+        };
+        words.push([anchor]);
     })
 }
 

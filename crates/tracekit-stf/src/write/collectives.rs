@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tracekit_core::relations::collectives::{Instances, Member};
-use tracekit_core::spool::{Fields, Record, Spool};
+use tracekit_core::spool::{Fields, Record, Spool, Words};
 use tracekit_core::{
     Code, CollectiveOp, CommId, Definitions, Findings, Members, MpiCall, Payload, Position, Result, Root, Timeline,
 };
@@ -37,7 +37,7 @@ impl Piece {
 }
 
 impl Record for Piece {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let content = self.bytes.map(u64::from_ne_bytes);
         Fields { key: self.ticks, kind: 0, small: self.length as u32, words: content }.write(words);
     }

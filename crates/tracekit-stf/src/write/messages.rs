@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tracekit_core::relations::messages::{Ends, Message, Outcome};
-use tracekit_core::spool::{Fields, Record, Sorted, Spool};
+use tracekit_core::spool::{Fields, Record, Sorted, Spool, Words};
 use tracekit_core::{Code, Error, Findings, LocationId, Position, Result, Timeline};
 
 use super::files::{ComponentFile, Report};
@@ -48,7 +48,7 @@ impl Row {
 
 /// Keyed by when it was sent.
 impl Record for Row {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let Key { willies, functions, tag, communicator, bytes } = self.key;
         let [willies, functions] = [willies, functions].map(|[low, high]| u64::from(low) | u64::from(high) << 32);
         let fields = [self.received, willies, functions, tag, bytes];

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tracekit_core::spool::{Fields, Record};
+use tracekit_core::spool::{Fields, Record, Words};
 use tracekit_core::{LocationId, Result};
 
 use super::files::{ComponentFile, Counts};
@@ -48,7 +48,7 @@ impl FunctionProfile {
 }
 
 impl Record for FunctionProfile {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         Fields { key: self.location.0.into(), kind: 0, small: 0, words: self.fields() }.write(words);
     }
 

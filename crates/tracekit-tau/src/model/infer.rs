@@ -5,7 +5,7 @@
 
 use std::hash::{DefaultHasher, Hasher};
 
-use tracekit_core::spool::{Fields, Record, Sorted, Spool, Writer};
+use tracekit_core::spool::{Fields, Record, Sorted, Spool, Words, Writer};
 use tracekit_core::walker::{Step, Visitor, Walker, walk};
 use tracekit_core::{
     Code, CollectiveOp, Context, EventKind, Findings, LocationId, MpiCall, Position, Region, Result, Root, Timeline,
@@ -183,7 +183,7 @@ struct Call {
 }
 
 impl Record for Call {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let (kind, small) = (self.operation as u8, self.is_root.into());
         Fields { key: self.number, kind, small, words: [self.begin, self.end] }.write(words);
     }

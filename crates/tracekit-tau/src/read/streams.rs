@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tracekit_core::spool::{self, Fields, Reader, Sorted, Spool};
+use tracekit_core::spool::{self, Fields, Reader, Sorted, Spool, Words};
 use tracekit_core::{Context, Error, Result, ordered};
 
 use super::contents::{Contents, blocks};
@@ -45,7 +45,7 @@ pub(crate) struct Spooled {
 /// Most parameters are 1, -1 or 0, and take no word of their own.
 impl spool::Record for Spooled {
     #[inline(always)]
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let Self { number: key, event: small, parameter, time } = *self;
         match i8::try_from(parameter) {
             Ok(short) if short != LONG_PARAMETER => {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub(crate) use copy::copy;
 use rustc_hash::FxHashSet;
 use tracekit_core::spool::raw::Slab;
-use tracekit_core::spool::{self, Fields, Record as _, Spool};
+use tracekit_core::spool::{self, Fields, Record as _, Spool, Words};
 use tracekit_core::staging::{Destination, OutputFile, Staging, Written};
 use tracekit_core::{Context, Findings, Result, ordered};
 
@@ -195,7 +195,7 @@ struct Merging {
 
 impl spool::Record for Merging {
     #[inline(always)]
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let Record { event, thread, parameter, time } = self.record;
         let thread = u64::from(thread.node) << 16 | u64::from(thread.thread);
         Fields { key: self.latest, kind: 0, small: event, words: [thread, parameter as u64, time] }.write(words);

@@ -1,7 +1,7 @@
 //! Whom one wait is blamed on. Its length varies, so it lies in a raw spool.
 
 use tracekit_core::LocationId;
-use tracekit_core::spool::{Fields, raw};
+use tracekit_core::spool::{Fields, Words, raw};
 
 use super::Slot;
 use crate::waits::path::Handover;
@@ -39,7 +39,7 @@ const FIXED_WORDS: usize = 6;
 impl Blamed {
     /// Appends the record. There are at most two `waits`: the cause's, and its master thread's.
     #[inline]
-    pub(super) fn write(&self, key: u64, waits: &[OwnWaits], work: &[ExtraWork], words: &mut Vec<u64>) {
+    pub(super) fn write(&self, key: u64, waits: &[OwnWaits], work: &[ExtraWork], words: &mut Words) {
         let Handover { time, waiter, cause } = self.handover;
         let kind = (waits.len() as u8) << 1 | u8::from(self.was_blocked);
         let header = raw::header(kind, FIXED_WORDS + 3 * waits.len() + 2 * work.len(), waiter.0);

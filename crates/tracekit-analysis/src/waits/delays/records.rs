@@ -1,6 +1,6 @@
 //! What the relations tell each location.
 
-use tracekit_core::spool::{Fields, Record, optional, optional_id, word_of};
+use tracekit_core::spool::{Fields, Record, Words, optional, optional_id, word_of};
 use tracekit_core::{CommId, LocationId};
 
 use crate::WaitKind;
@@ -69,7 +69,7 @@ impl Delay {
     }
 
     #[inline]
-    fn pack_with_key(&self, key: u64, words: &mut Vec<u64>) {
+    fn pack_with_key(&self, key: u64, words: &mut Words) {
         let kind = (self.kind as u8) << 1 | u8::from(self.probe_only);
         Fields { key, kind, small: self.cause.0, words: [self.until, Group::to_word(self.group)] }.write(words);
     }
@@ -78,7 +78,7 @@ impl Delay {
 /// Keyed by `until`.
 impl Record for Delay {
     #[inline]
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         self.pack_with_key(self.until, words);
     }
 
@@ -104,7 +104,7 @@ pub(in crate::waits) struct Span {
 }
 
 impl Record for Span {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         self.delay.pack_with_key(self.from, words);
     }
 
@@ -122,7 +122,7 @@ pub(in crate::waits) struct CollectiveEnd {
 }
 
 impl Record for CollectiveEnd {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         Fields { key: self.time, kind: 0, small: self.worker.0, words: [word_of(self.waited_until)] }.write(words);
     }
 
@@ -162,7 +162,7 @@ pub(in crate::waits) enum Basis {
 
 impl Record for Boundary {
     #[inline]
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let kind = self.wake.map_or(0, |wake| wake.basis as u8);
         let small = word_of(self.wake.map(|wake| wake.cause.0)) as u32;
         let work_begin = self.wake.map_or(0, |wake| wake.work_begin);

@@ -1,6 +1,6 @@
 //! One rank's part in a collective.
 
-use crate::spool::{Fields, Record, optional, optional_id, word_of};
+use crate::spool::{Fields, Record, Words, optional, optional_id, word_of};
 use crate::{
     Collective, CollectiveOp, CommId, Definitions, LocationId, MpiCall, Payload, RegionId, RegionRole, Root, WindowId,
 };
@@ -80,7 +80,7 @@ impl Member {
     }
 
     #[inline(always)]
-    fn pack_with_key(&self, key: u64, words: &mut Vec<u64>) {
+    fn pack_with_key(&self, key: u64, words: &mut Words) {
         let Collective { operation, communicator, root, sent, received, payload, request } = self.collective;
         let root = match root {
             Root::None => 0,
@@ -112,7 +112,7 @@ const IS_LONG: u8 = 0x80;
 /// Keyed by when it began.
 impl Record for Member {
     #[inline(always)]
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         self.pack_with_key(self.begin, words);
     }
 
@@ -155,7 +155,7 @@ pub(super) struct Numbered {
 
 impl Record for Numbered {
     #[inline(always)]
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         self.member.pack_with_key(self.sequence, words);
     }
 

@@ -23,7 +23,7 @@ impl<'a> Recorder<'a> {
         Self { definitions, writer, rank: 0, pending: Vec::new(), window: None }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, collective: Collective, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
         let call = walker.stack().communicating_call();
         let member = Member {
@@ -53,7 +53,7 @@ impl<'a> Recorder<'a> {
     }
 
     #[cold]
-    fn add_window_call(&mut self, window: Option<WindowId>, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
+    fn add_window_call(&mut self, window: Option<WindowId>, step: Step<'_>, walker: &Walker<'_>) -> Result<()> {
         let (scope, call) = (Scope::Window(window), walker.stack().left());
         let collective = Collective {
             operation: CollectiveOp::Barrier,
@@ -97,7 +97,7 @@ impl Visitor for Recorder<'_> {
                 if let RegionRole::Mpi(MpiCall::OneSided(call)) = walker.stack().left().role {
                     let window = self.window.take();
                     if call.is_collective() {
-                        self.add_window_call(window, step, walker)?;
+                        self.add_window_call(window, step.set_aside(), walker)?;
                     }
                 }
             }

@@ -1,7 +1,7 @@
 //! What a location leaves for the sweep.
 
 use super::Point;
-use crate::spool::{Fields, Record, optional, optional_id, word_of};
+use crate::spool::{Fields, Record, Words, optional, optional_id, word_of};
 use crate::{CopyDirection, GroupId, LocationId, Peers, RegionId};
 
 macro_rules! marks {
@@ -79,7 +79,7 @@ pub(super) enum MarkerDetail {
 }
 
 impl Record for Marker {
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let (case, value) = match self.detail {
             MarkerDetail::None => (0, 0),
             MarkerDetail::Stream(stream) => (1, stream.into()),

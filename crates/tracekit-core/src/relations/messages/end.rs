@@ -1,7 +1,7 @@
 //! A message end as it is spooled.
 
 use super::{Envelope, ReceiveEnd, SendEnd};
-use crate::spool::{Fields, Record, optional_id, word_of};
+use crate::spool::{Fields, Record, Words, optional_id, word_of};
 use crate::{CommId, LocationId, RegionId};
 
 /// Either end, in the partition of the receiving rank.
@@ -68,7 +68,7 @@ const HAS_LINK: u8 = 2;
 
 impl Record for End {
     #[inline(always)]
-    fn pack(&self, words: &mut Vec<u64>) {
+    fn pack(&self, words: &mut Words) {
         let Self { posted: key, ordinal, end, bytes_or_begin, .. } = *self;
         let (kind, small) = (if self.is_send { IS_SEND } else { 0 }, self.location.0);
         let (origin, tag, call) = (self.origin(), self.tag as u64, word_of(self.call.map(|region| region.0)));

@@ -7,7 +7,7 @@ use super::pack::Packer;
 use super::sort::Sorter;
 use super::store::Store;
 use super::words::Words;
-use super::{Page, Records, Sorted};
+use super::{CACHED_WORDS, Page, Records, Sorted};
 use crate::ordered::lock;
 use crate::{Context, Result};
 
@@ -47,10 +47,14 @@ pub(super) struct Label {
 /// Records by bucket, and the working space to make pages of them.
 #[derive(Default)]
 pub(super) struct Buffers {
-    pub(super) buckets: Vec<Vec<u64>>,
+    pub(super) buckets: Vec<Words>,
     sorter: Sorter,
     sorted: Words,
     packer: Packer,
+    /// The least key of the records that were shelved last.
+    least_key: u64,
+    /// How often a larger buffer would have made better pages.
+    doublings: u32,
 }
 
 /// A page before it has an address.
@@ -63,6 +67,28 @@ struct Cut {
 }
 
 impl Buffers {
+    /// Says that the next records have nothing to do with the last.
+    pub(super) fn begin_stream(&mut self) {
+        self.least_key = 0;
+    }
+
+    /// How much to hold before shelving it.
+    pub(super) fn worthwhile_words(&self) -> usize {
+        CACHED_WORDS << self.doublings
+    }
+
+    /// A small buffer serves records that come nearly in order, and to few partitions. Others would make short runs,
+    /// which are slow to merge, or small pages.
+    fn judge_size(&mut self, cuts: &[Cut], page_words: usize) {
+        const MOST_DOUBLINGS: u32 = 8;
+        let words: usize = cuts.iter().map(|cut| cut.words).sum();
+        let least_key = cuts.iter().map(|cut| cut.first).min().unwrap_or(0);
+        let goes_back = least_key < std::mem::replace(&mut self.least_key, least_key);
+        if words >= self.worthwhile_words() && (goes_back || words < cuts.len() * page_words / 2) {
+            self.doublings = MOST_DOUBLINGS.min(self.doublings + 1);
+        }
+    }
+
     /// Empties the buckets, and returns the number of the writer's next page.
     pub(super) fn shelve(&mut self, shelf: &Shelf, label: Label) -> Result<u32> {
         let context = shelf.store.context();
@@ -80,6 +106,7 @@ impl Buffers {
                 cut_pages(&self.sorted, page_words, bucket, &mut self.packer, &mut cuts);
             }
         }
+        self.judge_size(&cuts, page_words);
         let (address, next_page) = (shelf.store.append(self.packer.packed())?, label.page + cuts.len() as u32);
         shelf.store.charge(cuts.len() * size_of::<Page>());
         lock(&shelf.pages).extend(cuts.into_iter().zip(label.page..).map(|(cut, number)| {
@@ -89,8 +116,8 @@ impl Buffers {
             Page { first, last, sequence, partition, address, words: words as u32, packed_bytes }
         }));
         // A writer that visits one partition after another would otherwise keep a full buffer for each.
-        let oversized = 8 * self.buckets.iter().map(Vec::capacity).sum::<usize>() > 4 * context.buffer_bytes();
-        self.buckets.iter_mut().for_each(|words| if oversized { *words = Vec::new() } else { words.clear() });
+        let oversized = 8 * self.buckets.iter().map(Words::capacity).sum::<usize>() > 4 * context.buffer_bytes();
+        self.buckets.iter_mut().for_each(|words| if oversized { *words = Words::default() } else { words.clear() });
         Ok(next_page)
     }
 }

@@ -72,10 +72,9 @@ impl Sorted {
             self.store().read(self.pages_of(plan).map(|page| (page.address, page.packed_bytes as usize)), packed)?;
         let open = self.pages_of(plan).zip(stored).filter_map(|(page, bytes)| {
             let wanted = plan.keys_of(page);
-            let mut page = Unpacker::new(bytes, page.words as usize, page.first, page.last.min(*wanted.end()));
+            let mut page = Unpacker::new(bytes, page, page.last.min(*wanted.end()));
             if page.key() < *wanted.start() {
-                page.unpack_until(wanted.start() - 1, space);
-                space.used = 0;
+                page.skip_until(wanted.start() - 1, space);
             }
             (page.words_left() > 0).then_some(page)
         });

@@ -6,6 +6,8 @@
 //! scratch file. Reading sweeps over the pages' key ranges and cuts them into slabs, which load independently, so they
 //! can be merged in parallel. Pages that are already in order are never sorted.
 
+mod by_column;
+mod by_record;
 mod cut;
 mod merge;
 mod pack;
@@ -24,6 +26,7 @@ pub use merge::Slab;
 pub use read::{SlabPlan, Slabs, Sorted};
 pub use reader::Reader;
 pub use sort::{InOrder, Sorter};
+pub use words::Words;
 pub use write::Writer;
 
 use crate::{Context, Result, ordered};
@@ -33,6 +36,9 @@ use crate::{Context, Result, ordered};
 const SMALLEST_PAGE_BYTES: usize = 2 << 10;
 /// The most pages that may overlap one key. More would make slabs huge, so they are merged in groups first.
 const FAN_IN: usize = 512;
+
+/// A buffer of this size stays in the cache. A writer takes a larger one only when that makes better pages.
+const CACHED_WORDS: usize = 16 << 10;
 
 /// The second word of a record of `length` words in all. `kind` and `small` are the caller's to use.
 #[inline(always)]
@@ -95,7 +101,7 @@ pub struct Spool {
     shelf: Arc<Shelf>,
     /// Partitions that differ only in this many low bits share a bucket until the second pass.
     shared_bits: u32,
-    /// How much a writer buffers, and how much if it has to cut its pages itself.
+    /// The most that a writer buffers, and the most if it has to cut its pages itself.
     buffer_words: usize,
     unaided_buffer_words: usize,
     /// While there are fewer than threads, the other threads cut the pages.
@@ -122,7 +128,6 @@ impl Spool {
     /// need only small buffers, which stay in the cache. Output does not depend on it.
     #[must_use]
     pub fn for_streams(self, streams: usize) -> Self {
-        const CACHED_WORDS: usize = 16 << 10;
         /// Each flush looks at every bucket.
         const CHEAP_BUCKETS: usize = 1024;
         if streams > FAN_IN / 4 {
@@ -176,7 +181,7 @@ fn split_buckets(buckets: &Sorted, partitions: usize, shared_bits: u32) -> Resul
         buckets.for_each(bucket, |tagged| {
             let (record, partition) = tagged.split_at(tagged.len() - 1);
             writer.push_with(partition[0] as usize, |words| {
-                words.extend_from_slice(&[record[0], record[1] - header(0, 1, 0)]);
+                words.push([record[0], record[1] - header(0, 1, 0)]);
                 words.extend_from_slice(&record[2..]);
             })
         })?;

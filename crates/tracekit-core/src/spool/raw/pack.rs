@@ -1,28 +1,14 @@
-//! The stored form of a page, which takes under half the room of its words.
-//!
-//! Each word keeps only its low bytes that are not zero. A key is stored as the step from the one before, and a
-//! payload word that lies near its key, as most times do, by how it differs. The values come first, then a code for
-//! each word. With the codes apart, finding the next word never waits for the last one's value.
+//! Packs pages to under half the room of their words, [by column](by_column) where that can be done.
 
+use super::by_column::{self, Uniform};
 use super::words::Words;
-use super::{header, kind, length, small};
+use super::{Page, by_record, length};
 
-/// Every value is read and written as a whole word.
-const SLACK: usize = 8;
-/// In a payload word's code, above its count of bytes.
-const NEAR_KEY: u8 = 0x80;
-/// The code of a header is the record's length, or this if the length follows as a value.
-const LONG: u8 = 0;
-const LENGTH_BYTES: u8 = 3;
-
-const MASKS: [u64; 16] = {
-    let (mut masks, mut bytes) = ([u64::MAX; 16], 0);
-    while bytes < 8 {
-        masks[bytes] = (1 << (8 * bytes)) - 1;
-        bytes += 1;
-    }
-    masks
-};
+/// A page's first byte is the length of its records if it is stored by column, or else this.
+const BY_RECORD: u8 = 0;
+/// Neither form takes more than this for a word, and for the rest of a page.
+const MOST_BYTES_A_WORD: usize = 12;
+const MOST_OTHER_BYTES: usize = 32;
 
 /// Packed pages, one after the other.
 #[derive(Default)]
@@ -42,64 +28,50 @@ impl Packer {
     /// and the last key; or `None` if they are not sorted.
     pub(super) fn pack(&mut self, words: &[u64], page_words: usize) -> Option<(usize, u64)> {
         let words = &words[..words.len().min(page_words.max(length(words[1])))];
-        for (buffer, needed) in [(&mut self.bytes, self.used + 9 * words.len() + SLACK), (&mut self.codes, words.len())]
-        {
-            buffer.resize(buffer.len().max(needed), 0);
-        }
-        let (count, last, value_bytes) = pack(words, &mut self.bytes[self.used..], &mut self.codes[..words.len()])?;
-        let codes_start = self.used + value_bytes + SLACK;
-        self.used = codes_start + count;
-        self.bytes[codes_start..self.used].copy_from_slice(&self.codes[..count]);
+        let most_bytes = self.used + MOST_BYTES_A_WORD * words.len() + MOST_OTHER_BYTES;
+        self.bytes.resize(self.bytes.len().max(most_bytes), 0);
+        let (form, body) = self.bytes[self.used..].split_first_mut()?;
+        let (count, last, body_bytes) = match Uniform::find(words) {
+            Some(uniform) => {
+                *form = length(words[1]) as u8;
+                (uniform.words(), uniform.last_key(), uniform.pack(body))
+            }
+            None => {
+                *form = BY_RECORD;
+                by_record::pack(words, body, &mut self.codes)?
+            }
+        };
+        self.used += 1 + body_bytes;
         Some((count, last))
     }
 }
 
-/// Returns the words packed, the last key and the bytes of the values.
-#[inline(never)]
-fn pack(words: &[u64], bytes: &mut [u8], codes: &mut [u8]) -> Option<(usize, u64, usize)> {
-    let (mut values, codes) = (Values { bytes, at: 0 }, &mut codes[..words.len()]);
-    let (mut at, mut last) = (0, words[0]);
-    while at + 1 < words.len() {
-        let (key, head) = (words[at], words[at + 1]);
-        let end = at + length(head);
-        if end > words.len() {
-            break;
-        }
-        codes[at] =
-            values.put(key.checked_sub(last)?) | values.put(u64::from(kind(head)) | u64::from(small(head)) << 8) << 4;
-        codes[at + 1] = u8::try_from(length(head)).unwrap_or_else(|_| {
-            let count = values.put(length(head) as u64);
-            values.at += u32::from(LENGTH_BYTES - count);
-            LONG
-        });
-        for index in at + 2..end {
-            let (word, difference) = (words[index], words[index] ^ key);
-            codes[index] = values.put(word.min(difference)) | if difference < word { NEAR_KEY } else { 0 };
-        }
-        (at, last) = (end, key);
-    }
-    Some((at, last, values.at as usize))
-}
-
 /// A place in a page.
 pub(super) struct Unpacker<'a> {
-    /// From just after the next record's key.
-    bytes: &'a [u8],
-    /// From the next record's.
-    codes: &'a [u8],
+    form: Form<'a>,
+    /// The next record's key, while any words are left.
     key: u64,
     /// The page ends for this reader after that key.
     pub(super) greatest: u64,
 }
 
+enum Form<'a> {
+    ByColumn(by_column::Unpacker<'a>),
+    ByRecord(by_record::Unpacker<'a>),
+}
+
 impl<'a> Unpacker<'a> {
-    pub(super) fn new(packed: &'a [u8], words: usize, first: u64, greatest: u64) -> Self {
-        // The first key is a step of 0, which takes no bytes.
-        let (bytes, codes) = packed.split_at(packed.len() - words);
-        Self { bytes, codes, key: first, greatest }
+    pub(super) fn new(packed: &'a [u8], page: &Page, greatest: u64) -> Self {
+        let &Page { first, last, words, .. } = page;
+        let form = match packed[0] {
+            BY_RECORD => Form::ByRecord(by_record::Unpacker::new(&packed[1..], words as usize, first)),
+            length => {
+                Form::ByColumn(by_column::Unpacker::new(&packed[1..], words as usize, length.into(), first..=last))
+            }
+        };
+        Self { form, key: first, greatest }
     }
 
-    /// The next record's key, while any words are left.
     #[inline]
     pub(super) fn key(&self) -> u64 {
         self.key
@@ -108,57 +80,36 @@ impl<'a> Unpacker<'a> {
     /// At most how many words are still to come, and 0 at the end.
     #[inline]
     pub(super) fn words_left(&self) -> usize {
-        if self.key > self.greatest { 0 } else { self.codes.len() }
+        match &self.form {
+            _ if self.key > self.greatest => 0,
+            Form::ByColumn(page) => page.words_left(),
+            Form::ByRecord(page) => page.words_left(),
+        }
+    }
+
+    /// Moves past the next records, as far as the key `last`. It may overwrite `space`.
+    pub(super) fn skip_until(&mut self, last: u64, space: &mut Words) {
+        if let Form::ByColumn(page) = &mut self.form {
+            page.skip_until(last);
+            self.key = page.key();
+        } else {
+            space.clear();
+            self.unpack_until(last, space);
+        }
     }
 
     /// Appends the next records, as far as the key `last`.
-    #[inline(never)]
     pub(super) fn unpack_until(&mut self, last: u64, out: &mut Words) {
-        let (mut values, codes, last) = (Values { bytes: self.bytes, at: 0 }, self.codes, last.min(self.greatest));
-        let (words, mut key, mut at) = (out.room(codes.len()), self.key, 0);
-        while key <= last && at + 1 < codes.len() {
-            let head = values.get(codes[at] >> 4);
-            let length = match codes[at + 1] {
-                LONG => values.get(LENGTH_BYTES) as usize,
-                short => short.into(),
-            };
-            (words[at], words[at + 1]) = (key, header(head as u8, length, (head >> 8) as u32));
-            for index in at + 2..codes.len().min(at + length) {
-                words[index] = values.get(codes[index]) ^ if codes[index] & NEAR_KEY != 0 { key } else { 0 };
+        let last = last.min(self.greatest);
+        self.key = match &mut self.form {
+            Form::ByColumn(page) => {
+                page.unpack_until(last, out);
+                page.key()
             }
-            at += length;
-            let Some(&code) = codes.get(at) else { break };
-            key += values.get(code);
-        }
-        (self.bytes, self.codes, self.key) = (&self.bytes[values.at as usize..], &codes[at..], key);
-        out.used += at;
-    }
-}
-
-struct Values<B> {
-    bytes: B,
-    /// Narrow, so that adding to it needs no check for overflow.
-    at: u32,
-}
-
-impl Values<&mut [u8]> {
-    /// Returns how many bytes the value took.
-    #[inline(always)]
-    fn put(&mut self, value: u64) -> u8 {
-        self.bytes[self.at as usize..self.at as usize + 8].copy_from_slice(&value.to_le_bytes());
-        let count = (71 - value.leading_zeros()) / 8;
-        self.at += count;
-        count as u8
-    }
-}
-
-impl Values<&[u8]> {
-    /// The count of bytes is the low half of `code`.
-    #[inline(always)]
-    fn get(&mut self, code: u8) -> u64 {
-        let (word, count) =
-            (self.bytes[self.at as usize..self.at as usize + 8].as_chunks().0[0], usize::from(code & 15));
-        self.at += count as u32;
-        u64::from_le_bytes(word) & MASKS[count]
+            Form::ByRecord(page) => {
+                page.unpack_until(last, out);
+                page.key()
+            }
+        };
     }
 }

@@ -6,7 +6,7 @@ use crate::ordered::Errand;
 
 const SLAB_BYTES: usize = 64 << 10;
 /// Enough to be worth passing between threads.
-const SLAB_BYTES_AHEAD: usize = 2 << 20;
+const SLAB_BYTES_AHEAD: usize = 512 << 10;
 
 impl Sorted {
     /// Reads a partition in order. One that would hold up other threads is loaded ahead by them.

@@ -30,7 +30,7 @@ impl Address {
 const SEGMENT_BYTES: usize = 16 << 20;
 /// Up to this size a store would save only milliseconds by huge pages, while each is cleared whole however little of
 /// it is used, and a virtual machine often has to fetch it from its host first.
-const SMALL_STORE_BYTES: usize = 32 << 20;
+const SMALL_STORE_BYTES: usize = 64 << 20;
 const SMALL_SEGMENT_BYTES: usize = 2 << 20;
 /// A large segment holds up to this much more than is in use, and each thread may be filling one.
 const HUGE_PAGE_BYTES: usize = 2 << 20;
@@ -96,6 +96,9 @@ impl Store {
     pub(super) fn append(&self, bytes: &[u8]) -> Result<Address> {
         if let Some(mut segment) = self.segment_with_room(bytes.len()) {
             let address = Address(Address::IN_MEMORY | segment.number << 32 | segment.used_bytes as u64);
+            // Only a hint. Having the pages mapped in one call costs a third less than a fault for each.
+            #[cfg(target_os = "linux")]
+            let _ = segment.map.advise_range(memmap2::Advice::PopulateWrite, segment.used_bytes, bytes.len());
             segment.map[segment.used_bytes..][..bytes.len()].copy_from_slice(bytes);
             segment.used_bytes += bytes.len();
             lock(&self.segments).open.push(segment);

@@ -1,20 +1,72 @@
-use std::ops::Deref;
+//! The buffer that records are appended to.
 
-/// Words that are written through a slice. The room behind them is kept, so that it is cleared only once.
-#[derive(Default)]
-pub(super) struct Words {
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+/// A vector of words that appends a short record in a few instructions. In a large loop, `Vec::extend_from_slice` is
+/// not inlined and costs several times as many.
+#[derive(Clone, Default)]
+pub struct Words {
+    /// The room behind the words in use is kept, so that it is cleared only once.
     buffer: Vec<u64>,
     pub(super) used: usize,
 }
 
 impl Words {
-    /// The next `count` words, which are not in use until `used` says so.
+    #[inline(always)]
+    pub fn push<const COUNT: usize>(&mut self, words: [u64; COUNT]) {
+        self.room(COUNT).as_chunks_mut().0[0] = words;
+        self.used += COUNT;
+    }
+
     #[inline]
+    pub fn extend_from_slice(&mut self, words: &[u64]) {
+        self.room(words.len()).copy_from_slice(words);
+        self.used += words.len();
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.used
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.used == 0
+    }
+
+    pub fn clear(&mut self) {
+        self.used = 0;
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        self.buffer.capacity()
+    }
+
+    /// The next `count` words, which are not in use until `used` says so.
+    #[inline(always)]
     pub(super) fn room(&mut self, count: usize) -> &mut [u64] {
-        if self.buffer.len() < self.used + count {
-            self.buffer.resize(self.used + count, 0);
+        let wanted = self.used..self.used + count;
+        if wanted.start <= wanted.end && wanted.end <= self.buffer.len() {
+            &mut self.buffer[wanted]
+        } else {
+            &mut self.grow(count)[..count]
         }
-        &mut self.buffer[self.used..self.used + count]
+    }
+
+    /// Clears little more than is needed, since memory that is never touched costs nothing.
+    #[cold]
+    fn grow(&mut self, count: usize) -> &mut [u64] {
+        const MOST_SPARE_WORDS: usize = 512;
+        let needed = self.used + count;
+        self.buffer.resize((needed + MOST_SPARE_WORDS).min(needed.next_power_of_two()), 0);
+        &mut self.buffer[self.used..]
+    }
+}
+
+impl Extend<u64> for Words {
+    fn extend<I: IntoIterator<Item = u64>>(&mut self, words: I) {
+        words.into_iter().for_each(|word| self.push([word]));
     }
 }
 
@@ -24,5 +76,24 @@ impl Deref for Words {
     #[inline(always)]
     fn deref(&self) -> &[u64] {
         &self.buffer[..self.used]
+    }
+}
+
+impl DerefMut for Words {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u64] {
+        &mut self.buffer[..self.used]
+    }
+}
+
+impl PartialEq for Words {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl fmt::Debug for Words {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
     }
 }

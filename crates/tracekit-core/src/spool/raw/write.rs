@@ -3,9 +3,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::cut::{Buffers, Label};
-use super::{Spool, header, length};
+use super::{CACHED_WORDS, Spool, Words, header, length};
 use crate::ordered::{Errand, lock};
 use crate::{EventKind, LocationId, Result};
+
+/// Enough to be worth passing between threads.
+const HANDED_OVER_WORDS: usize = 4 * CACHED_WORDS;
 
 /// One thread's way into a [`Spool`].
 #[must_use = "records are lost unless the writer is finished"]
@@ -24,23 +27,19 @@ impl<'a> Writer<'a> {
     pub(super) fn new(spool: &'a Spool, order: u64, buckets: Range<usize>) -> Self {
         spool.writers.fetch_add(1, Relaxed);
         let mut buffers = lock(&spool.spare_buffers).pop().unwrap_or_default();
-        buffers.buckets.resize_with(buckets.len(), Vec::new);
-        let (label, most_words) = (Label { order, page: 0, first_bucket: buckets.start }, spool.unaided_buffer_words);
+        buffers.buckets.resize_with(buckets.len(), Words::default);
+        buffers.begin_stream();
+        let label = Label { order, page: 0, first_bucket: buckets.start };
+        let most_words = buffers.worthwhile_words().min(spool.unaided_buffer_words);
         Self { spool, label, shared_bits: spool.shared_bits, buffers, held_words: 0, most_words, handed_over: None }
     }
 
-    /// Word by word, since a call to copy the array would cost more than the copying.
     #[inline(always)]
     pub fn push<const WORDS: usize>(&mut self, partition: usize, record: &[u64; WORDS]) -> Result<()> {
         self.push_with(
             partition,
             #[inline(always)]
-            |words| {
-                words.reserve(WORDS);
-                for &word in record {
-                    words.push(word);
-                }
-            },
+            |words| words.push(*record),
         )
     }
 
@@ -63,7 +62,7 @@ impl<'a> Writer<'a> {
 
     /// Pushes the one record that `append` adds to the vector.
     #[inline(always)]
-    pub fn push_with(&mut self, partition: usize, append: impl FnOnce(&mut Vec<u64>)) -> Result<()> {
+    pub fn push_with(&mut self, partition: usize, append: impl FnOnce(&mut Words)) -> Result<()> {
         let shared_bits = self.shared_bits;
         let words = &mut self.buffers.buckets[(partition >> shared_bits) - self.label.first_bucket];
         let start = words.len();
@@ -71,7 +70,7 @@ impl<'a> Writer<'a> {
         debug_assert_eq!(length(words[start + 1]), words.len() - start);
         if shared_bits > 0 {
             words[start + 1] += header(0, 1, 0);
-            words.push(partition as u64);
+            words.push([partition as u64]);
         }
         self.held_words += words.len() - start;
         if self.held_words >= self.most_words { self.hand_over() } else { Ok(()) }
@@ -88,6 +87,7 @@ impl<'a> Writer<'a> {
     /// Goes on as a new writer of that `order`, keeping the buffers.
     pub fn restart(&mut self, order: u64) -> Result<()> {
         self.flush()?;
+        self.buffers.begin_stream();
         (self.label.order, self.label.page) = (order, 0);
         Ok(())
     }
@@ -111,12 +111,14 @@ impl<'a> Writer<'a> {
     #[inline(never)]
     fn hand_over(&mut self) -> Result<()> {
         if self.spool.writers.load(Relaxed) >= rayon::current_num_threads() {
-            self.most_words = self.spool.unaided_buffer_words;
-            return self.flush();
+            self.flush()?;
+            self.most_words = self.buffers.worthwhile_words().min(self.spool.unaided_buffer_words);
+            return Ok(());
         }
-        (self.held_words, self.most_words) = (0, self.spool.buffer_words);
         let mut empty = self.take_back()?;
-        empty.buckets.resize_with(self.buffers.buckets.len(), Vec::new);
+        self.held_words = 0;
+        self.most_words = empty.worthwhile_words().max(HANDED_OVER_WORDS).min(self.spool.buffer_words);
+        empty.buckets.resize_with(self.buffers.buckets.len(), Words::default);
         let mut full = std::mem::replace(&mut self.buffers, empty);
         let (shelf, label) = (Arc::clone(&self.spool.shelf), self.label);
         self.handed_over = Some(Errand::offer(move || full.shelve(&shelf, label).map(|page| (full, page))));

@@ -15,10 +15,9 @@ use hybrid::Hybrid;
 use placement::{Candidate, End};
 use thread::Thread;
 use tracekit_core::spool::raw::{Reader, Records};
-use tracekit_core::{Batch, Cursor, Detail, EventKind, Findings, LocationId, MpiCall, Result, limits};
+use tracekit_core::{Batch, Cursor, Detail, EventKind, Findings, LocationId, Result, limits};
 
 use super::meanings::Meanings;
-use super::regions::Effect;
 use crate::read::spooled::{self, Call, LineEnd, MessageEnd, Spooled, time_of};
 use crate::read::types::MPI_TYPES;
 
@@ -72,24 +71,70 @@ impl Lifter {
         Ok(is_there)
     }
 
+    /// Takes the instant's ends, in the order of their kinds.
+    #[inline(always)]
     fn take_ends(&mut self, now: u64) -> Result<()> {
         self.instant_ends.clear();
         let Some(ends) = &mut self.ends else { return Ok(()) };
-        let meanings = &self.thread.meanings;
-        take_instant(ends, now, usize::MAX, |ends| {
-            for end in Records::new(ends).filter_map(spooled::End::unpack) {
-                match (end, &mut self.hybrid) {
-                    (spooled::End::Message(end), _) if meanings.wants(Detail::COMMUNICATION) => {
-                        let message = MessageEnd { link: meanings.scanned.link(end.link), ..end };
-                        self.instant_ends.push(End { message, call: None, blocking: false });
-                    }
-                    (spooled::End::Line(end), Some(hybrid)) => {
-                        hybrid.add_line(LineEnd { link: meanings.scanned.link(end.link), ..end });
-                    }
-                    _ => {}
+        let meanings = &*self.thread.meanings;
+        take_instant(
+            ends,
+            now,
+            usize::MAX,
+            #[inline(always)]
+            |record| match (spooled::End::unpack(record), &mut self.hybrid) {
+                (Some(spooled::End::Message(end)), _) if meanings.wants(Detail::COMMUNICATION) => {
+                    let message = MessageEnd { link: meanings.scanned.link(end.link), ..end };
+                    self.instant_ends.push(End { message, call: None, blocking: false });
                 }
-            }
-        })
+                (Some(spooled::End::Line(end)), Some(hybrid)) => {
+                    hybrid.add_line(LineEnd { link: meanings.scanned.link(end.link), ..end });
+                }
+                _ => {}
+            },
+        )?;
+        if !self.instant_ends.is_sorted_by_key(|end| end.message.kind) {
+            self.instant_ends.sort_by_key(|end| end.message.kind);
+        }
+        Ok(())
+    }
+
+    /// Lifts the usual instant of plain MPI, whose one record begins or ends the call that its message ends belong
+    /// to. Returns false for any other, which takes twice as long to plan.
+    #[inline(always)]
+    fn lift_lone_call(&mut self, now: u64, batch: &mut Batch, findings: &mut Findings) -> Result<bool> {
+        let mut records = Records::new(self.records.peek_slab()?);
+        let (Some(record), Some(following)) = (records.next(), records.next()) else { return Ok(false) };
+        let Spooled::Call(state, call) = Spooled::unpack(record) else { return Ok(false) };
+        if time_of(record) != now || time_of(following) == now || call.call_type >= MPI_TYPES {
+            return Ok(false);
+        }
+        let mut candidate = match (self.thread.open_candidate(), self.thread.candidate_opened_by(call)) {
+            (None, Some(opened)) => opened,
+            (Some(open), None) if call.value == 0 => open.ending_now(),
+            _ => return Ok(false),
+        };
+        let words = record.len();
+        self.records.skip(words);
+        self.take_ends(now)?;
+        placement::place(&mut self.instant_ends, std::slice::from_mut(&mut candidate), now);
+
+        let thread = &mut self.thread;
+        thread.end_state_before(now, batch);
+        if let Some(state) = state {
+            thread.begin_state(now, state, batch, findings);
+        }
+        if candidate.begins_now {
+            thread.lift_call(now, call, batch, findings);
+            thread.await_receive(candidate.awaited);
+        }
+        for end in &self.instant_ends {
+            thread.lift_end(now, end, batch);
+        }
+        if candidate.ends_now {
+            thread.lift_call(now, call, batch, findings);
+        }
+        Ok(true)
     }
 
     /// Takes the instant's records and ends, and gives each message end its call.
@@ -97,14 +142,11 @@ impl Lifter {
     fn plan_instant(&mut self, now: u64) -> Result<()> {
         self.instant.clear();
         let instant = &mut self.instant;
-        take_instant(&mut self.records, now, MOST_RECORDS_AN_INSTANT, |records| instant.extend_from_slice(records))?;
+        take_instant(&mut self.records, now, MOST_RECORDS_AN_INSTANT, |record| instant.extend_from_slice(record))?;
         self.take_ends(now)?;
         self.candidates.clear();
         if self.instant_ends.is_empty() {
             return Ok(());
-        }
-        if self.instant_ends.len() > 1 {
-            self.instant_ends.sort_by_key(|end| end.message.kind);
         }
         self.list_candidates();
         placement::place(&mut self.instant_ends, &mut self.candidates, now);
@@ -115,6 +157,7 @@ impl Lifter {
     }
 
     /// Lifts everything at `now`, with each message end inside the call that it belongs to.
+    #[inline(never)]
     fn lift_instant(&mut self, now: u64, batch: &mut Batch, findings: &mut Findings) -> Result<()> {
         self.plan_instant(now)?;
         let thread = &mut self.thread;
@@ -151,9 +194,8 @@ impl Lifter {
             }
         }
         ends.iter().for_each(|end| thread.lift_end(now, end, batch));
-        if let (Some(open), Some(candidate)) = (thread.innermost_mpi(), current.and_then(|at| self.candidates.get(at)))
-        {
-            open.awaited = candidate.awaited;
+        if let Some(candidate) = current.and_then(|at| self.candidates.get(at)) {
+            thread.await_receive(candidate.awaited);
         }
         if let Some(hybrid) = &mut self.hybrid {
             hybrid.end_instant(thread, batch);
@@ -167,17 +209,12 @@ impl Lifter {
 
     /// The MPI call that is open, then those that the instant's records open.
     fn list_candidates(&mut self) {
-        let open = self.thread.innermost_mpi();
-        self.candidates.extend(open.and_then(|open| Some(Candidate::new(open.mpi?, false, open.awaited))));
-        let meanings = &self.thread.meanings;
+        self.candidates.extend(self.thread.open_candidate());
         for call in Records::new(&self.instant).filter_map(|record| mpi_call_in(Spooled::unpack(record))) {
-            match (meanings.calls[call.call_type].effect(call.value), self.candidates.last_mut()) {
-                (Effect::Opens(region), _) => {
-                    let call = meanings.definitions.mpi_call(region).unwrap_or(MpiCall::Other);
-                    self.candidates.push(Candidate::new(call, true, None));
-                }
-                (_, Some(last)) => last.ends_now = true,
-                (_, None) => {}
+            match (self.thread.candidate_opened_by(call), self.candidates.last_mut()) {
+                (Some(opened), _) => self.candidates.push(opened),
+                (None, Some(last)) => *last = last.ending_now(),
+                (None, None) => {}
             }
         }
     }
@@ -199,23 +236,28 @@ impl Cursor for Lifter {
                 self.thread.finish(batch, findings);
                 return Ok(false);
             }
-            self.lift_instant(next, batch, findings)?;
+            if self.hybrid.is_some() || !self.lift_lone_call(next, batch, findings)? {
+                self.lift_instant(next, batch, findings)?;
+            }
         }
         limits::check("nested calls", self.thread.stack.len() as u64, limits::CALL_DEPTH).map(|_| true)
     }
 }
 
-/// Hands over at most `most` of the reader's next records at `now`, which may span slabs.
+/// Hands over, one by one, at most `most` of the reader's next records at `now`, which may span slabs.
 #[inline(always)]
 fn take_instant(reader: &mut Reader, now: u64, mut most: usize, mut take: impl FnMut(&[u64])) -> Result<()> {
     loop {
         let slab = reader.peek_slab()?;
         let mut words = 0;
-        for record in Records::new(slab).take(most).take_while(|record| time_of(record) == now) {
+        for record in Records::new(slab) {
+            if time_of(record) != now || most == 0 {
+                break;
+            }
+            take(record);
             words += record.len();
             most -= 1;
         }
-        take(&slab[..words]);
         let goes_on = words > 0 && words == slab.len();
         reader.skip(words);
         if !goes_on {

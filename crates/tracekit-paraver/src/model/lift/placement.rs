@@ -34,6 +34,10 @@ impl Candidate {
         Self { call, begins_now, ends_now: false, awaited, taken: [false; 3] }
     }
 
+    pub(super) fn ending_now(self) -> Self {
+        Self { ends_now: true, ..self }
+    }
+
     fn blocks_for_a_receive(&self) -> bool {
         matches!(self.call, MpiCall::Recv | MpiCall::Sendrecv)
     }
@@ -60,7 +64,7 @@ impl Candidate {
 const MOST_CANDIDATES: usize = 64;
 
 /// Sets the call of every end, and marks blocking posts. `ends` must be sorted by kind.
-#[inline]
+#[inline(always)]
 pub(super) fn place(ends: &mut [End], candidates: &mut [Candidate], now: u64) {
     let first = candidates.len().saturating_sub(MOST_CANDIDATES);
     let is_alone = candidates.len() == 1;

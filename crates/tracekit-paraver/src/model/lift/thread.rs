@@ -8,7 +8,7 @@ use tracekit_core::{
     RegionId, RegionRole, Root, Sample, Samples, Transfer, Value,
 };
 
-use super::placement::End;
+use super::placement::{Candidate, End};
 use crate::extrae;
 use crate::model::meanings::Meanings;
 use crate::model::regions::Effect;
@@ -67,8 +67,31 @@ impl Thread {
         }
     }
 
+    #[inline(always)]
     pub(super) fn innermost_mpi(&mut self) -> Option<&mut OpenCall> {
         self.stack.iter_mut().rev().take(SEARCH_DEPTH).find(|open| open.call_type < MPI_TYPES)
+    }
+
+    /// The innermost MPI call, as one that message ends may belong to.
+    #[inline(always)]
+    pub(super) fn open_candidate(&mut self) -> Option<Candidate> {
+        let open = self.innermost_mpi()?;
+        Some(Candidate::new(open.mpi?, false, open.awaited))
+    }
+
+    /// `None` if the pair, which is of an MPI type, closes a call.
+    #[inline(always)]
+    pub(super) fn candidate_opened_by(&self, call: Call) -> Option<Candidate> {
+        let Effect::Opens(region) = self.meanings.calls[call.call_type].effect(call.value) else { return None };
+        Some(Candidate::new(self.meanings.definitions.mpi_call(region).unwrap_or(MpiCall::Other), true, None))
+    }
+
+    /// Says which receive the innermost MPI call blocks for.
+    #[inline(always)]
+    pub(super) fn await_receive(&mut self, link: Option<u64>) {
+        if let Some(open) = self.innermost_mpi() {
+            open.awaited = link;
+        }
     }
 
     /// Where in the stack the innermost open call of a type is.
@@ -123,7 +146,7 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn lift_call(&mut self, time: u64, call: Call, batch: &mut Batch, findings: &mut Findings) {
+    pub(super) fn lift_call(&mut self, time: u64, call: Call, batch: &mut Batch, findings: &mut Findings) {
         if call.value != 0
             && let Effect::Opens(region) = self.meanings.calls[call.call_type].effect(call.value)
         {
@@ -263,7 +286,7 @@ impl Thread {
         );
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn lift_end(&mut self, time: u64, end: &End, batch: &mut Batch) {
         let MessageEnd { kind, peer, link, bytes, tag, .. } = end.message;
         let transfer = Transfer { peer, communicator: CommId::WORLD, tag, bytes, request: None, link: Some(link) };

@@ -38,7 +38,6 @@ impl Recorder<'_> {
         }
     }
 
-    #[inline(never)]
     pub(super) fn device_event(&mut self, event: DeviceEvent, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
         let (id, detail) = match event {
             DeviceEvent::Launch { id, stream } => (id, stream.map(MarkerDetail::Stream)),

@@ -83,12 +83,27 @@ impl<'a> Recorder<'a> {
     }
 
     #[inline(never)]
+    fn mark(&mut self, step: Step<'_>, walker: &Walker<'_>) -> Result<()> {
+        match step.kind {
+            EventKind::Enter(_) => self.enter(&step, walker),
+            EventKind::Leave(_) => self.leave(&step, walker),
+            EventKind::Thread(event) => self.thread_event(event, &step, walker),
+            EventKind::Device(event) => self.device_event(event, &step, walker),
+            EventKind::FlowBegin(id) => self.flow(Mark::FlowBegin, id, &step, walker),
+            EventKind::FlowEnd(id) => self.flow(Mark::FlowEnd, id, &step, walker),
+            EventKind::OneSided(OneSidedEvent::Synchronise { window, peers, .. }) => {
+                self.window = Some((window, peers));
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn enter(&mut self, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
         self.enter_device_call(step, walker);
         self.enter_thread_call(step, walker)
     }
 
-    #[inline(never)]
     fn leave(&mut self, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
         if let RegionRole::Mpi(MpiCall::OneSided(call)) = walker.stack().left().role {
             return self.leave_one_sided(call, Point::in_call(walker.stack().left(), step, walker));
@@ -124,7 +139,6 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    #[inline(never)]
     fn flow(&mut self, mark: Mark, id: u64, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
         self.push_across_ranks(Marker::new(mark, Point::of_event(step, walker), Some(id)))
     }
@@ -145,17 +159,15 @@ impl Visitor for Recorder<'_> {
     #[inline(always)]
     fn visit(&mut self, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
         match step.kind {
-            EventKind::Enter(region) if self.concerns(self.definitions.role(region)) => self.enter(step, walker),
-            EventKind::Leave(_) if self.concerns(walker.stack().left().role) => self.leave(step, walker),
-            EventKind::Thread(event) => self.thread_event(event, step, walker),
-            EventKind::Device(event) => self.device_event(event, step, walker),
-            EventKind::FlowBegin(id) => self.flow(Mark::FlowBegin, id, step, walker),
-            EventKind::FlowEnd(id) => self.flow(Mark::FlowEnd, id, step, walker),
-            EventKind::OneSided(OneSidedEvent::Synchronise { window, peers, .. }) => {
-                self.window = Some((window, peers));
-                Ok(())
-            }
-            _ => Ok(()),
+            EventKind::Enter(region) if !self.concerns(self.definitions.role(region)) => Ok(()),
+            EventKind::Leave(_) if !self.concerns(walker.stack().left().role) => Ok(()),
+            EventKind::State(_)
+            | EventKind::Send(_)
+            | EventKind::ReceivePosted(_)
+            | EventKind::Receive(_)
+            | EventKind::RequestCompleted(_)
+            | EventKind::Collective(_) => Ok(()),
+            _ => self.mark(step.set_aside(), walker),
         }
     }
 

@@ -30,7 +30,6 @@ impl Open {
 }
 
 impl Recorder<'_> {
-    #[inline(never)]
     pub(super) fn thread_event(&mut self, event: ThreadEvent, step: &Step<'_>, walker: &Walker<'_>) -> Result<()> {
         let point = in_runtime_call(walker.stack().innermost(), step, walker);
         let instant = Point::of_event(step, walker);
