@@ -15,7 +15,7 @@ pub struct Words {
 impl Words {
     #[inline(always)]
     pub fn push<const COUNT: usize>(&mut self, words: [u64; COUNT]) {
-        self.room(COUNT).as_chunks_mut().0[0] = words;
+        *self.room(COUNT).first_chunk_mut().expect("the room has that many words") = words;
         self.used += COUNT;
     }
 
