@@ -1,7 +1,7 @@
 //! A short cut through the lines that make up nearly all of a trace: plain numbers, and a thread that has come before.
 //!
 //! It gives up at anything else, and the full parser starts the line again. Having no way back from rare cases keeps
-//! its state in registers, and a window of fixed size spares it bounds checks. That halves the instructions of a line.
+//! its state in registers, and a window of fixed size spares it bounds checks. That saves a third of the instructions.
 
 use tracekit_core::LocationId;
 

@@ -1,7 +1,7 @@
 //! The stored form of a page whose records have one length.
 //!
 //! Such records differ in few of their bytes. The page keeps its first record whole, and a column for each run of bytes
-//! that varies. Copying columns takes a quarter of the instructions of [packing by record](super::by_record).
+//! that varies. Copying columns takes about half the instructions of [packing by record](super::by_record).
 
 use std::ops::{Range, RangeInclusive};
 
