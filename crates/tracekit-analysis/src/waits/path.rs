@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use tracekit_core::spool::{Fields, Record, Spool, Words, Writer, raw};
 use tracekit_core::walker::Lifetime;
-use tracekit_core::{Definitions, LocationId, Result, Timeline};
+use tracekit_core::{Definitions, LocationId, Result, Timeline, ordered};
 
 use super::Place;
 use super::delays::Delays;
@@ -20,6 +20,7 @@ pub(super) struct Handover {
 }
 
 /// A part of the path that lies on one location.
+#[derive(Clone, Copy)]
 pub(super) struct Stretch {
     location: LocationId,
     start: u64,
@@ -93,6 +94,10 @@ impl<'a, F: FnMut(LocationId, Range<u64>)> Walk<'a, F> {
     }
 }
 
+/// Each holds a page of every location, and dividing is too small a part of the job to need more threads.
+const MOST_SLABS_AT_ONCE: usize = 8;
+const SLAB_BYTES: usize = 512 << 10;
+
 /// Divides the stretches among the call paths that ran in them. Segments end wherever a stretch does.
 pub(super) fn divide(
     timeline: &Timeline,
@@ -102,22 +107,61 @@ pub(super) fn divide(
     let progress = timeline.context().progress();
     progress.begin("following the critical path", segments.bytes(0));
     let mut stretches = stretches.finish()?.reader(0);
-    let mut stretch = stretches.next_record()?;
+    let mut slabs = segments.slabs(0, SLAB_BYTES);
+    // Stretches do not overlap, so only the last of a slab can reach into the next.
+    let mut last_stretch = None;
     let mut times = FxHashMap::default();
-    let mut reader = segments.reader(0);
-    while let words @ [_, ..] = reader.next_slab()? {
-        for segment in raw::Records::new(words).map(Segment) {
-            let end = segment.end();
-            while stretch.as_ref().is_some_and(|stretch| stretch.end < end.time) {
-                stretch = stretches.next_record()?;
+    ordered::bounded_pipeline(
+        ordered::usual_items().min(MOST_SLABS_AT_ONCE),
+        Period::default,
+        |period| {
+            let Some(plan) = slabs.next() else { return Ok(false) };
+            period.stretches.clear();
+            period.stretches.extend(last_stretch);
+            while let Some(stretch) = stretches.next_if(|start| start < plan.last_key())? {
+                period.stretches.push(stretch);
+                last_stretch = Some(stretch);
             }
-            if stretch.as_ref().is_some_and(|stretch| stretch.location == end.location && stretch.start < end.time) {
-                for (account, time_ns) in segment.times() {
-                    *times.entry((end.location, account.open_path())).or_default() += time_ns;
+            period.plan = plan;
+            Ok(true)
+        },
+        |period| period.divide(segments),
+        |period| {
+            for (place, time_ns) in period.times.drain() {
+                *times.entry(place).or_default() += time_ns;
+            }
+            progress.advance(period.bytes)
+        },
+    )?;
+    Ok(times)
+}
+
+/// The segments of one slab, and the stretches in which they can end.
+#[derive(Default)]
+struct Period {
+    plan: raw::SlabPlan,
+    stretches: Vec<Stretch>,
+    space: raw::Slab,
+    times: FxHashMap<Place, u64>,
+    bytes: u64,
+}
+
+impl Period {
+    fn divide(&mut self, segments: &raw::Sorted) -> Result<()> {
+        let mut ahead = &self.stretches[..];
+        self.bytes = segments.visit(&self.plan, &mut self.space, |records| {
+            for segment in records.map(Segment) {
+                let end = segment.end();
+                while ahead.first().is_some_and(|stretch| stretch.end < end.time) {
+                    ahead = &ahead[1..];
+                }
+                if ahead.first().is_some_and(|stretch| stretch.location == end.location && stretch.start < end.time) {
+                    for (account, time_ns) in segment.times() {
+                        *self.times.entry((end.location, account.open_path())).or_default() += time_ns;
+                    }
                 }
             }
-        }
-        progress.advance(size_of_val(words) as u64)?;
+        })?;
+        Ok(())
     }
-    Ok(times)
 }

@@ -89,9 +89,9 @@ impl SegmentEnd {
             None => (0, 0, 0),
         };
         let header = raw::header(kind, FIXED_WORDS + 2 * times.len(), self.location.0);
-        words.extend([self.time, header, cause.into(), wait_ns, Group::to_word(self.group)]);
+        words.push([self.time, header, cause.into(), wait_ns, Group::to_word(self.group)]);
         for (account, time_ns) in times {
-            words.extend([account.0 as u64, time_ns]);
+            words.push([account.0 as u64, time_ns]);
         }
     }
 }

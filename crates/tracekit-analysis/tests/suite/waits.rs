@@ -173,6 +173,21 @@ fn before_a_worker_starts_the_path_is_on_its_master() -> Result<()> {
 }
 
 #[test]
+fn a_path_of_many_slabs_changes_ranks_at_every_message() -> Result<()> {
+    const ROUNDS: u64 = 20_000;
+    let mut script = Script::with_ranks(2);
+    for start in (0..ROUNDS).map(|round| 100 * round) {
+        let at = |begin, end| (start + begin, start + end);
+        script.thread(0, 0).call(at(0, 30), "ask").send(at(30, 31), 1, 0, 8).recv(at(31, 100), 1, 0, 8);
+        script.thread(1, 0).recv(at(0, 45), 0, 0, 8).call(at(45, 90), "answer").send(at(90, 91), 0, 0, 8);
+    }
+    let waits = with_threads(3, || waits(&script.timeline()))?;
+    assert_eq!(path(&waits), [("answer", 45 * ROUNDS), ("ask", 30 * ROUNDS), ("MPI_Recv", 25 * ROUNDS)]);
+    assert_eq!(path_by_rank(&waits), [40 * ROUNDS, 60 * ROUNDS]);
+    Ok(())
+}
+
+#[test]
 fn an_empty_trace_has_no_path() -> Result<()> {
     assert_eq!(path_by_rank(&waits(&Script::with_ranks(2).timeline())?), [0, 0]);
     Ok(())

@@ -2,11 +2,13 @@
 //!
 //! A [`Walker`] hands each event on as a [`Step`]. A [`Visitor`] takes those, and several can share one walk.
 
+mod by_request;
 mod requests;
 mod stack;
 mod unfinished;
 mod visitor;
 
+pub use by_request::ByRequest;
 pub use requests::Started;
 use requests::{Operations, Post, Posts};
 pub use stack::{CallStack, Frame};
@@ -128,7 +130,7 @@ impl<'a> Walker<'a> {
     /// The sends and collectives that have not completed, each with its request, in the order that they started.
     pub fn unfinished(&self) -> Vec<(Started, u64)> {
         let Some(operations) = &self.operations else { return Vec::new() };
-        let recorded = operations.by_request.iter().map(|(&request, &started)| (started, request));
+        let recorded = operations.by_request.iter().map(|(request, started)| (started, request));
         let inferred = operations.without_request.iter().map(|&started| (started, started.invented_request()));
         let mut all: Vec<_> = recorded.chain(inferred).collect();
         all.sort_unstable_by_key(|(started, _)| match *started {
@@ -273,7 +275,7 @@ impl<'a> Walker<'a> {
 
     #[inline(always)]
     fn complete(&mut self, request: u64) -> Option<Started> {
-        self.operations.as_mut()?.by_request.remove(&request)
+        self.operations.as_mut()?.by_request.remove(request)
     }
 
     #[inline(always)]

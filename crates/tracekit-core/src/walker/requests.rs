@@ -1,7 +1,6 @@
 //! A location's open requests.
 
-use rustc_hash::FxHashMap;
-
+use super::ByRequest;
 use super::unfinished::Unfinished;
 use crate::{Code, Findings, LocationId, MpiCall, Position};
 
@@ -31,14 +30,14 @@ pub(super) struct Post {
 
 #[derive(Default)]
 pub(super) struct Posts {
-    by_request: FxHashMap<u64, Post>,
+    by_request: ByRequest<Post>,
     /// Posted by an Irecv that has not returned.
     returning: Vec<u64>,
 }
 
 impl Posts {
     /// Returns the post that had the same request, and so was never completed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, request: u64, post: Post, call: Option<MpiCall>) -> Option<Post> {
         if call == Some(MpiCall::Irecv) {
             self.returning.push(request);
@@ -46,23 +45,23 @@ impl Posts {
         self.by_request.insert(request, post)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self, request: u64) -> Option<Post> {
-        self.by_request.remove(&request)
+        self.by_request.remove(request)
     }
 
     /// As in Extrae, a receive counts as posted when its Irecv returns.
-    #[inline]
+    #[inline(always)]
     pub(super) fn irecv_returned(&mut self, time: u64) {
         while let Some(request) = self.returning.pop() {
-            if let Some(post) = self.by_request.get_mut(&request) {
+            if let Some(post) = self.by_request.get_mut(request) {
                 post.time = time;
             }
         }
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Post> {
-        self.by_request.values()
+    pub(super) fn iter(&self) -> impl Iterator<Item = Post> {
+        self.by_request.iter().map(|(_, post)| post)
     }
 
     pub(super) fn report_unfinished(&self, location: LocationId, findings: &mut Findings) {
@@ -81,7 +80,7 @@ impl Post {
 /// Sends and collectives that have started and not completed.
 #[derive(Default)]
 pub(super) struct Operations {
-    pub(super) by_request: FxHashMap<u64, Started>,
+    pub(super) by_request: ByRequest<Started>,
     pub(super) without_request: Unfinished<Started>,
     /// Whether the current MPI call has completed a receive.
     pub(super) has_received: bool,

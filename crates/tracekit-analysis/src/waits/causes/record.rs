@@ -43,12 +43,12 @@ impl Blamed {
         let Handover { time, waiter, cause } = self.handover;
         let kind = (waits.len() as u8) << 1 | u8::from(self.was_blocked);
         let header = raw::header(kind, FIXED_WORDS + 3 * waits.len() + 2 * work.len(), waiter.0);
-        words.extend([key, header, time, cause.0.into(), self.wait_ns, self.waited_before]);
+        words.push([key, header, time, cause.0.into(), self.wait_ns, self.waited_before]);
         for own in waits {
-            words.extend([own.location.0.into(), own.waited_before, own.time_ns]);
+            words.push([own.location.0.into(), own.waited_before, own.time_ns]);
         }
         for extra in work {
-            words.extend([u64::from(extra.slot.0) << 32 | u64::from(extra.location.0), extra.time_ns]);
+            words.push([u64::from(extra.slot.0) << 32 | u64::from(extra.location.0), extra.time_ns]);
         }
     }
 }

@@ -5,6 +5,8 @@ mod ranks;
 mod records;
 mod threads;
 
+use std::ops::Range;
+
 pub(crate) use landmarks::Landmarks;
 pub(super) use ranks::bystanders;
 pub(super) use records::{Basis, Boundary, CollectiveEnd, Delay, Group, Span, Wake};
@@ -61,7 +63,7 @@ impl Delays {
         let spools = Spools::new(timeline, boundaries);
         let has_probes = ranks::has_probes(definitions);
 
-        let joined = relations.messages.map_receivers(|receivers| {
+        let join = |receivers: Range<u32>| {
             let mut sink = spools.sink(Phase::Messages, receivers.start as usize);
             let mut total = T::default();
             let findings = relations.messages.for_each(receivers, |outcome| {
@@ -70,14 +72,18 @@ impl Delays {
             })?;
             sink.finish()?;
             Ok((total, findings))
-        })?;
-        let grouped = relations.collectives.map_scopes(|scopes| {
+        };
+        let group = |scopes: Range<usize>| {
             let mut sink = spools.sink(Phase::Collectives, scopes.start);
             let findings =
                 relations.collectives.for_each_meeting(scopes, |members, flow| sink.collective(members, flow))?;
             sink.finish()?;
             Ok(findings)
-        })?;
+        };
+        // Side by side, since one communicator often has all the collectives.
+        let (grouped, joined) =
+            rayon::join(|| relations.collectives.map_scopes(group), || relations.messages.map_receivers(join));
+        let (joined, grouped) = (joined?, grouped?);
         if !relations.links.is_empty() {
             relations.links.map_partitions(|partitions| {
                 let mut sink = spools.sink(Phase::Links, partitions.start);

@@ -6,9 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
 use tracekit_core::spool::{NoteReader, Reader};
-use tracekit_core::walker::{Frame, Step};
+use tracekit_core::walker::{ByRequest, Frame, Step};
 use tracekit_core::{EventKind, LocationId, MpiCall, RegionRole, Result};
 
 use super::ledger::{Ledger, Slice};
@@ -33,7 +32,7 @@ pub(super) struct Calls {
 struct Requests {
     sends: NoteReader<Delay>,
     collectives: NoteReader<Delay>,
-    by_request: FxHashMap<u64, Delay>,
+    by_request: ByRequest<Delay>,
 }
 
 impl Calls {
@@ -42,7 +41,7 @@ impl Calls {
         let requests = has_requests.then(|| Requests {
             sends: delays.sends.of(location),
             collectives: delays.collectives.of(location),
-            by_request: FxHashMap::default(),
+            by_request: ByRequest::default(),
         });
         let mut delays = delays.calls.reader(location.index());
         let next_until = delays.next_key()?.unwrap_or(u64::MAX);
@@ -72,14 +71,14 @@ impl Calls {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn follow_request(&mut self, step: &Step<'_>, is_in_call: bool) -> Result<()> {
         let Some(requests) = &mut self.requests else { return Ok(()) };
         let (request, delay) = match step.kind {
             EventKind::Send(send) => (send.request, requests.sends.take(step.ordinal)?),
             EventKind::Collective(collective) => (collective.request, requests.collectives.take(step.ordinal)?),
             EventKind::RequestCompleted(request) => {
-                self.offered.extend(requests.by_request.remove(&request).filter(|_| is_in_call));
+                self.offered.extend(requests.by_request.remove(request).filter(|_| is_in_call));
                 return Ok(());
             }
             EventKind::RequestCancelled(request) => (Some(request), None),
@@ -87,7 +86,7 @@ impl Calls {
         };
         match (request, delay) {
             (Some(request), Some(delay)) => requests.by_request.insert(request, delay),
-            (Some(request), None) => requests.by_request.remove(&request),
+            (Some(request), None) => requests.by_request.remove(request),
             (None, _) => None,
         };
         Ok(())

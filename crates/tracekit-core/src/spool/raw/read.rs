@@ -123,6 +123,11 @@ pub struct SlabPlan {
 }
 
 impl SlabPlan {
+    /// No record of the slab has a greater key, and none of a later slab has a smaller one.
+    pub fn last_key(&self) -> u64 {
+        self.upper.map_or(u64::MAX, |(key, _)| key)
+    }
+
     /// The keys that the slab takes from one of its pages, which begins before `upper` and ends at or past `lower`.
     pub(super) fn keys_of(&self, page: &Page) -> RangeInclusive<u64> {
         let greatest = self.upper.map_or(u64::MAX, |(key, sequence)| key - u64::from(page.sequence >= sequence));

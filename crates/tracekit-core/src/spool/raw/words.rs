@@ -64,12 +64,6 @@ impl Words {
     }
 }
 
-impl Extend<u64> for Words {
-    fn extend<I: IntoIterator<Item = u64>>(&mut self, words: I) {
-        words.into_iter().for_each(|word| self.push([word]));
-    }
-}
-
 impl Deref for Words {
     type Target = [u64];
 
