@@ -230,7 +230,12 @@ impl<'a> Stopwatch<'a> {
         findings: &mut Findings,
     ) -> Result<ThreadTimes> {
         let mut times = self.times;
-        times.lifetime = walker.lifetime().filter(|_| self.kind != LocationKind::Metric);
+        // A sensor takes no part in the run, whatever it records.
+        if self.kind == LocationKind::Metric {
+            times.began_ns = None;
+        } else {
+            times.lifetime = walker.lifetime();
+        }
         times.work = self.counter.work;
         if self.is_master && self.activity == Activity::Untraced {
             untraced.push(0, &Untraced { time: self.now, begins: false })?;
