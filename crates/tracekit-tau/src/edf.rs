@@ -307,7 +307,8 @@ fn split_kind(rest: &[u8]) -> Option<(&[u8], &[u8])> {
 
 fn parse_entry(line: &[u8]) -> Option<(u32, Entry)> {
     let (id, group, tag, rest) = parse_head(line)?;
-    let (name, kind) = split_kind(rest)?;
+    // Only a name may span lines. A kind that does has swallowed damage.
+    let (name, kind) = split_kind(rest).filter(|(_, kind)| !kind.contains(&b'\n'))?;
     Some((id, Entry { group: group.into(), tag, name: name.into(), kind: kind.into() }))
 }
 

@@ -162,6 +162,14 @@ fn a_malformed_definition_is_named_by_its_line() {
 }
 
 #[test]
+fn lines_that_follow_an_unknown_kind_are_not_part_of_it() {
+    let folder = one_rank(&["G 0 \"f \" EntryExit", "G 0 \"g \" Entry\nExit"], &[(1, 1), (1, -1)]);
+    assert_refused(&folder, Code::MalformedRecord, "events.0.edf");
+    assert_eq!(refusal(&folder).place(), Some(Place::Line(3)));
+    assert_eq!(salvaged(&folder).1.calls.len(), 1);
+}
+
+#[test]
 fn a_malformed_record_is_named_by_its_offset_and_skipped_alone() {
     for bad in [USUAL.encode(1, (0, 0), 2, 1002), USUAL.encode(1, (0, 0), 1, u64::MAX)] {
         let folder = one_rank(&["G 0 \"f \" EntryExit"], &[(1, 1), (1, 1), (1, -1)]);
