@@ -127,7 +127,8 @@ impl Harness {
 
     fn copy_alone(&self, file: &Path) -> PathBuf {
         let copy = self.scratch.path().join(file.file_name().unwrap());
-        fs::copy(file, &copy).unwrap();
+        // `fs::copy` can fail when libFuzzer's alarm interrupts it.
+        fs::write(&copy, fs::read(file).unwrap()).unwrap();
         copy
     }
 
