@@ -112,17 +112,36 @@ impl<'a> Counter<'a> {
         }
     }
 
+    /// What is not inlined here takes an event's fields. Passing it whole would build every event in memory, which
+    /// costs a fifth of a profile's time.
     #[inline(always)]
     fn count(&mut self, event: Event<'_>, leaves: &mut Leaves) {
         match (event.kind, leaves.open) {
             (EventKind::Enter(region), None) if self.resumed_calls == 0 => leaves.open = Some((region, event.time)),
+            (EventKind::Enter(region), _) => {
+                self.settle(std::mem::take(leaves));
+                if self.resumed_calls == 0 {
+                    leaves.open = Some((region, event.time));
+                } else {
+                    self.enter(region, event.time);
+                }
+            }
             (EventKind::Leave(region), Some((_, begin))) => {
                 *leaves = Leaves { open: None, time_ns: leaves.time_ns + (event.time - begin) };
                 self.count_leaf(region, event.time - begin);
             }
+            (EventKind::Leave(region), None) => {
+                self.settle(std::mem::take(leaves));
+                self.leave(region, event.time);
+            }
             (EventKind::State(state), _) => self.states.change(event.time, state),
-            (EventKind::Enter(_) | EventKind::Leave(_) | EventKind::File(_) | EventKind::Thread(_), _) => {
-                *leaves = self.count_with_stack(*leaves, event);
+            (EventKind::Thread(ThreadEvent::TaskResume { calls, .. }), _) => {
+                self.settle(std::mem::take(leaves));
+                self.resumed_calls = calls;
+            }
+            (EventKind::File(access), _) => {
+                self.settle(std::mem::take(leaves));
+                self.files.access(&access, &self.stack);
             }
             (EventKind::StackSample(sample), _) => self.sample(sample.iter().next().map(|entry| entry.function)),
             _ => {}
@@ -140,26 +159,15 @@ impl<'a> Counter<'a> {
         }
     }
 
-    /// Brings the stack up to date, and takes an event that needs it.
-    #[inline(never)]
-    fn count_with_stack(&mut self, leaves: Leaves, event: Event<'_>) -> Leaves {
+    /// Brings the stack up to date.
+    #[inline(always)]
+    fn settle(&mut self, leaves: Leaves) {
         if let Some(&Frame { region: caller, .. }) = self.stack.innermost() {
             self.slots[caller.index()].add_exclusive(leaves.time_ns.wrapping_neg());
         }
         if let Some((region, begin)) = leaves.open {
             self.enter(region, begin);
         }
-        match event.kind {
-            EventKind::Enter(region) if self.resumed_calls == 0 => {
-                return Leaves { open: Some((region, event.time)), time_ns: 0 };
-            }
-            EventKind::Enter(region) => self.enter(region, event.time),
-            EventKind::Leave(region) => self.leave(region, event.time),
-            EventKind::Thread(ThreadEvent::TaskResume { calls, .. }) => self.resumed_calls = calls,
-            EventKind::File(access) => self.files.access(&access, &self.stack),
-            _ => {}
-        }
-        Leaves::default()
     }
 
     #[inline(always)]
@@ -172,7 +180,7 @@ impl<'a> Counter<'a> {
         slot
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn enter(&mut self, region: RegionId, time: u64) {
         self.stack.observe(&Event { time, kind: EventKind::Enter(region) });
         let is_new_call = self.resumed_calls == 0;
@@ -182,7 +190,7 @@ impl<'a> Counter<'a> {
         slot.totals.calls += u64::from(is_new_call);
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn leave(&mut self, region: RegionId, time: u64) {
         self.stack.observe(&Event { time, kind: EventKind::Leave(region) });
         let call = self.stack.left();
