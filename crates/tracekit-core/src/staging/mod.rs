@@ -7,6 +7,7 @@
 
 mod commit;
 mod file;
+mod write_behind;
 
 use std::ffi::OsStr;
 use std::fs;
