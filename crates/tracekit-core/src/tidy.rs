@@ -1,6 +1,6 @@
 //! Repairs the order and nesting of one location's events.
 
-use crate::event::{ENTER, FLUSH, LEAVE};
+use crate::event::{COMPLETED, ENTER, FLUSH, LEAVE, POSTED, RECEIVE, REQUEST_WORDS, SEND, STATE, TRANSFER_WORDS};
 use crate::spool::raw;
 use crate::{Batch, Code, Error, EventKind, Findings, LocationId, Position, RegionId, Result, limits};
 
@@ -65,6 +65,10 @@ impl Tidy {
                 LEAVE if stack.last() == Some(&small) => drop(stack.pop()),
                 FLUSH if self.flushing != (small != 0) => self.flushing = !self.flushing,
                 LEAVE | FLUSH => break,
+                // The processor predicts a length that follows from the kind, which saves a third of this loop's time.
+                STATE => {}
+                POSTED | COMPLETED => at += REQUEST_WORDS - 2,
+                SEND | RECEIVE => at += TRANSFER_WORDS - 2,
                 _ => at += raw::length(header) - 2,
             }
             at += 2;

@@ -1,6 +1,8 @@
 //! Events as readers hand them over.
 
-use super::pack::{COMPLETED, ENTER, LEAVE, POSTED, RECEIVE, SEND, STATE, unpack_transfer};
+use super::pack::{
+    COMPLETED, ENTER, LEAVE, POSTED, RECEIVE, REQUEST_WORDS, SEND, STATE, TRANSFER_WORDS, unpack_transfer,
+};
 use super::{Event, EventKind};
 use crate::spool::{Words, raw};
 use crate::{RegionId, Result};
@@ -39,10 +41,10 @@ impl Batch {
             let (length, visited) = match raw::kind(header) {
                 ENTER => (2, visit(EventKind::Enter(RegionId(small)))),
                 LEAVE => (2, visit(EventKind::Leave(RegionId(small)))),
-                SEND => (7, visit(EventKind::Send(unpack_transfer(words)))),
-                POSTED => (3, visit(EventKind::ReceivePosted(words[2]))),
-                RECEIVE => (7, visit(EventKind::Receive(unpack_transfer(words)))),
-                COMPLETED => (3, visit(EventKind::RequestCompleted(words[2]))),
+                SEND => (TRANSFER_WORDS, visit(EventKind::Send(unpack_transfer(words)))),
+                POSTED => (REQUEST_WORDS, visit(EventKind::ReceivePosted(words[2]))),
+                RECEIVE => (TRANSFER_WORDS, visit(EventKind::Receive(unpack_transfer(words)))),
+                COMPLETED => (REQUEST_WORDS, visit(EventKind::RequestCompleted(words[2]))),
                 STATE => (2, visit(EventKind::State(Some(small)))),
                 _ => {
                     let (event, length) = Event::unpack_first(words);

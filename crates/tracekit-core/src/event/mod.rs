@@ -14,7 +14,7 @@ pub use hybrid::{
     RemoteOperation, RemoteTransfer, ThreadEvent,
 };
 pub use name::EventName;
-pub(crate) use pack::{ENTER, FLUSH, LEAVE};
+pub(crate) use pack::{COMPLETED, ENTER, FLUSH, LEAVE, POSTED, RECEIVE, REQUEST_WORDS, SEND, STATE, TRANSFER_WORDS};
 pub use stack::{Stack, StackEntry};
 pub use value::{Sample, Samples, Value};
 

@@ -15,12 +15,12 @@ use crate::{CollectiveOp, CommId, RegionId};
 const MARK: u8 = 0;
 pub(crate) const ENTER: u8 = 1;
 pub(crate) const LEAVE: u8 = 2;
-pub(super) const STATE: u8 = 3;
+pub(crate) const STATE: u8 = 3;
 const GAP: u8 = 4;
-pub(super) const SEND: u8 = 5;
-pub(super) const POSTED: u8 = 6;
-pub(super) const RECEIVE: u8 = 7;
-pub(super) const COMPLETED: u8 = 8;
+pub(crate) const SEND: u8 = 5;
+pub(crate) const POSTED: u8 = 6;
+pub(crate) const RECEIVE: u8 = 7;
+pub(crate) const COMPLETED: u8 = 8;
 const CANCELLED: u8 = 9;
 const COLLECTIVE: u8 = 10;
 const SAMPLES: u8 = 11;
@@ -36,6 +36,8 @@ const ONE_SIDED: u8 = 20;
 const FILE: u8 = 21;
 const ATTRIBUTE: u8 = 22;
 
+pub(crate) const REQUEST_WORDS: usize = 3;
+pub(crate) const TRANSFER_WORDS: usize = 7;
 const COLLECTIVE_WORDS: usize = 8;
 
 const HAS_REQUEST: u64 = 1 << 32;
@@ -67,9 +69,9 @@ impl<'a> Event<'a> {
             EventKind::State(None) => words.push(short(time, GAP, 0)),
             EventKind::Flush(begins) => words.push(short(time, FLUSH, begins.into())),
             EventKind::Tracing(on) => words.push(short(time, TRACING, on.into())),
-            EventKind::ReceivePosted(id) => words.push([time, raw::header(POSTED, 3, 0), id]),
-            EventKind::RequestCompleted(id) => words.push([time, raw::header(COMPLETED, 3, 0), id]),
-            EventKind::RequestCancelled(id) => words.push([time, raw::header(CANCELLED, 3, 0), id]),
+            EventKind::ReceivePosted(id) => words.push([time, raw::header(POSTED, REQUEST_WORDS, 0), id]),
+            EventKind::RequestCompleted(id) => words.push([time, raw::header(COMPLETED, REQUEST_WORDS, 0), id]),
+            EventKind::RequestCancelled(id) => words.push([time, raw::header(CANCELLED, REQUEST_WORDS, 0), id]),
             EventKind::Send(transfer) => words.push(pack_transfer(time, SEND, transfer)),
             EventKind::Receive(transfer) => words.push(pack_transfer(time, RECEIVE, transfer)),
             EventKind::Collective(collective) => words.push(pack_collective(time, collective)),
@@ -107,11 +109,11 @@ impl<'a> Event<'a> {
             LEAVE => (EventKind::Leave(RegionId(small)), 2),
             STATE => (EventKind::State(Some(small)), 2),
             GAP => (EventKind::State(None), 2),
-            SEND => (EventKind::Send(unpack_transfer(words)), 7),
-            POSTED => (EventKind::ReceivePosted(words[2]), 3),
-            RECEIVE => (EventKind::Receive(unpack_transfer(words)), 7),
-            COMPLETED => (EventKind::RequestCompleted(words[2]), 3),
-            CANCELLED => (EventKind::RequestCancelled(words[2]), 3),
+            SEND => (EventKind::Send(unpack_transfer(words)), TRANSFER_WORDS),
+            POSTED => (EventKind::ReceivePosted(words[2]), REQUEST_WORDS),
+            RECEIVE => (EventKind::Receive(unpack_transfer(words)), TRANSFER_WORDS),
+            COMPLETED => (EventKind::RequestCompleted(words[2]), REQUEST_WORDS),
+            CANCELLED => (EventKind::RequestCancelled(words[2]), REQUEST_WORDS),
             COLLECTIVE => (EventKind::Collective(unpack_collective(words)), COLLECTIVE_WORDS),
             SAMPLES => {
                 let length = raw::length(header);
@@ -151,15 +153,15 @@ fn pack_stack(time: u64, kind: u8, Stack(entries): Stack<'_>, words: &mut Words)
 }
 
 #[inline(always)]
-fn pack_transfer(time: u64, kind: u8, transfer: Transfer) -> [u64; 7] {
+fn pack_transfer(time: u64, kind: u8, transfer: Transfer) -> [u64; TRANSFER_WORDS] {
     let Transfer { peer, communicator, tag, bytes, request, link } = transfer;
     let flags = u64::from(communicator.0) | flag(request.is_some(), HAS_REQUEST) | flag(link.is_some(), HAS_LINK);
-    [time, raw::header(kind, 7, peer), flags, tag as u64, bytes, request.unwrap_or(0), link.unwrap_or(0)]
+    [time, raw::header(kind, TRANSFER_WORDS, peer), flags, tag as u64, bytes, request.unwrap_or(0), link.unwrap_or(0)]
 }
 
 #[inline(always)]
 pub(super) fn unpack_transfer(record: &[u64]) -> Transfer {
-    let record = &record[..7];
+    let record = &record[..TRANSFER_WORDS];
     Transfer {
         peer: raw::small(record[1]),
         communicator: CommId(record[2] as u32),

@@ -39,6 +39,13 @@ fn columns(mut varying: ByteSet) -> impl Iterator<Item = Column> {
     })
 }
 
+/// Inlined, it would make the loop that finds `words` take each of them apart into bytes.
+#[inline(never)]
+fn nonzero_bytes(words: &[u64]) -> ByteSet {
+    let bytes: &[u8] = bytemuck::cast_slice(words);
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 1 | ByteSet::from(byte != 0))
+}
+
 fn step_bytes(first_key: u64, last_key: u64) -> usize {
     (last_key - first_key).checked_ilog2().map_or(1, |top_bit| top_bit as usize / 8 + 1)
 }
@@ -88,9 +95,7 @@ impl<'a> Uniform<'a> {
         if length(differences[1]) != 0 || step_bytes(first[0], last_key) > MOST_STEP_BYTES {
             return None;
         }
-        let bytes: &[u8] = bytemuck::cast_slice(&differences[1..]);
-        let varying = bytes.iter().rev().fold(0, |bits, &byte| bits << 1 | ByteSet::from(byte != 0));
-        Some(Self { words: records.as_flattened(), length: LENGTH, varying })
+        Some(Self { words: records.as_flattened(), length: LENGTH, varying: nonzero_bytes(&differences[1..]) })
     }
 
     pub(super) fn words(&self) -> usize {

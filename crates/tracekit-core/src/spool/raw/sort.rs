@@ -29,17 +29,8 @@ impl Sorter {
     pub fn sort<'a>(&'a mut self, words: &'a [u64], keys: RangeInclusive<u64>) -> InOrder<'a> {
         let offset_bits = usize::BITS - words.len().leading_zeros();
         let key_bits = u64::BITS - (keys.end() - keys.start()).leading_zeros();
-        let mut at = 0;
-        self.entries.clear();
-        let (mut runs, mut previous) = (1, 0);
         let fits = key_bits + offset_bits <= u64::BITS;
-        let (least, scale) = (*keys.start(), if fits { 1 << offset_bits } else { 0 });
-        while let Some(&[key, header]) = words.get(at..at + 2) {
-            self.entries.push((key - least) * scale + at as u64);
-            runs += usize::from(key < previous);
-            previous = key;
-            at += length(header);
-        }
+        let runs = self.list_entries(words, *keys.start(), if fits { 1 << offset_bits } else { 0 });
         if !fits {
             self.entries.sort_by_key(|&at| words[at as usize]);
         } else if runs * SHORT_RUN > self.entries.len() && insertion_sort(&mut self.entries) {
@@ -50,6 +41,32 @@ impl Sorter {
             self.radix_sort(offset_bits, key_bits);
         }
         InOrder { words, entries: self.entries.iter(), offset_mask: (1 << offset_bits) - 1 }
+    }
+
+    /// Returns how many sorted runs the records make.
+    fn list_entries(&mut self, words: &[u64], least_key: u64, key_scale: u64) -> usize {
+        let mut entries = std::mem::take(&mut self.entries);
+        entries.clear();
+        let mut runs = 1;
+        let mut previous_key = 0;
+        let mut add = |key: u64, at: usize| {
+            entries.push((key - least_key) * key_scale + at as u64);
+            runs += usize::from(key < previous_key);
+            previous_key = key;
+        };
+        // While records have one length, finding the next need not wait for the last one's header.
+        let first_length = words.get(1).map_or(2, |&header| length(header));
+        let mut at = 0;
+        for record in words.chunks_exact(first_length).take_while(|record| length(record[1]) == first_length) {
+            add(record[0], at);
+            at += first_length;
+        }
+        while let Some(&[key, header]) = words.get(at..at + 2) {
+            add(key, at);
+            at += length(header);
+        }
+        self.entries = entries;
+        runs
     }
 
     fn radix_sort(&mut self, low_bit: u32, bits: u32) {
