@@ -41,12 +41,15 @@ fn take<const MESSAGES: bool>(
     stream: &Stream,
     source: &ArchiveSource,
     bytes: &[u8],
-    mut at: Place,
-    batch: &mut Batch,
+    from: Place,
+    callers_batch: &mut Batch,
     pause: bool,
 ) -> Place {
+    // Locals, so that they stay in registers.
+    let Place { mut offset, time: mut latest_time, mut events } = from;
+    let mut batch = std::mem::take(callers_batch);
     let skips_metrics = !stream.detail.contains(Detail::COUNTERS) && !source.definitions.has_states();
-    while let Some(window) = bytes[at.offset..].first_chunk::<WINDOW>() {
+    while let Some(window) = bytes[offset..].first_chunk::<WINDOW>() {
         let (time, start) = match *window {
             [TIMESTAMP, a, b, c, d, e, f, g, h, ..] => {
                 match source.time(&stream.local, u64::from_le_bytes([a, b, c, d, e, f, g, h])) {
@@ -54,11 +57,11 @@ fn take<const MESSAGES: bool>(
                     None => break,
                 }
             }
-            _ => (at.time, 0),
+            _ => (latest_time, 0),
         };
         let record = &window[start..].as_chunks::<RECORD_BYTES>().0[0];
         let (id, size) = (record[0], record[1]);
-        let end = at.offset + start + 2 + usize::from(size);
+        let end = offset + start + 2 + usize::from(size);
         match (id, size) {
             _ if end > bytes.len() => break,
             (Enter::ID | Leave::ID, ..=4) => {
@@ -87,9 +90,12 @@ fn take<const MESSAGES: bool>(
             }
             _ => break,
         }
-        at = Place { offset: end, time, events: at.events + 1 };
+        offset = end;
+        latest_time = time;
+        events += 1;
     }
-    at
+    *callers_batch = batch;
+    Place { offset, time: latest_time, events }
 }
 
 #[inline(always)]

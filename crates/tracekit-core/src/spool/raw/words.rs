@@ -50,18 +50,19 @@ impl Words {
         if wanted.start <= wanted.end && wanted.end <= self.buffer.len() {
             &mut self.buffer[wanted]
         } else {
-            &mut self.grow(count)[..count]
+            self.buffer = grown(std::mem::take(&mut self.buffer), wanted.end);
+            &mut self.buffer[wanted]
         }
     }
+}
 
-    /// Clears little more than is needed, since memory that is never touched costs nothing.
-    #[cold]
-    fn grow(&mut self, count: usize) -> &mut [u64] {
-        const MOST_SPARE_WORDS: usize = 512;
-        let needed = self.used + count;
-        self.buffer.resize((needed + MOST_SPARE_WORDS).min(needed.next_power_of_two()), 0);
-        &mut self.buffer[self.used..]
-    }
+/// Clears little more than is needed, since memory that is never touched costs nothing. Taking the buffer by
+/// value lets a caller keep its [`Words`] in registers.
+#[cold]
+fn grown(mut buffer: Vec<u64>, needed: usize) -> Vec<u64> {
+    const MOST_SPARE_WORDS: usize = 512;
+    buffer.resize((needed + MOST_SPARE_WORDS).min(needed.next_power_of_two()), 0);
+    buffer
 }
 
 impl Deref for Words {
