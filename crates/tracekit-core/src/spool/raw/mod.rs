@@ -6,7 +6,6 @@
 //! scratch file. Reading sweeps over the pages' key ranges and cuts them into slabs, which load independently, so they
 //! can be merged in parallel. Pages that are already in order are never sorted.
 
-mod by_column;
 mod by_record;
 mod cut;
 mod merge;
@@ -15,6 +14,7 @@ mod read;
 mod reader;
 mod sort;
 mod store;
+mod uniform;
 mod words;
 mod write;
 

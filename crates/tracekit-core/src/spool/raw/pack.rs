@@ -1,10 +1,9 @@
-//! Packs pages to under half the room of their words, [by column](by_column) where that can be done.
+//! Packs pages to under half the room of their words, as [uniform] ones where that can be done.
 
-use super::by_column::{self, Uniform};
 use super::words::Words;
-use super::{Page, by_record, length};
+use super::{Page, by_record, length, uniform};
 
-/// A page's first byte is the length of its records if it is stored by column, or else this.
+/// A page's first byte is the length of its records if it is uniform, or else this.
 const BY_RECORD: u8 = 0;
 /// Neither form takes more than this for a word, and for the rest of a page.
 const MOST_BYTES_A_WORD: usize = 12;
@@ -31,10 +30,10 @@ impl Packer {
         let most_bytes = self.used + MOST_BYTES_A_WORD * words.len() + MOST_OTHER_BYTES;
         self.bytes.resize(self.bytes.len().max(most_bytes), 0);
         let (form, body) = self.bytes[self.used..].split_first_mut()?;
-        let (count, last, body_bytes) = match Uniform::find(words) {
-            Some(uniform) => {
+        let (count, last, body_bytes) = match uniform::pack(words, body) {
+            Some(packed) => {
                 *form = length(words[1]) as u8;
-                (uniform.words(), uniform.last_key(), uniform.pack(body))
+                packed
             }
             None => {
                 *form = BY_RECORD;
@@ -56,18 +55,16 @@ pub(super) struct Unpacker<'a> {
 }
 
 enum Form<'a> {
-    ByColumn(by_column::Unpacker<'a>),
+    Uniform(uniform::Unpacker<'a>),
     ByRecord(by_record::Unpacker<'a>),
 }
 
 impl<'a> Unpacker<'a> {
     pub(super) fn new(packed: &'a [u8], page: &Page, greatest: u64) -> Self {
-        let &Page { first, last, words, .. } = page;
+        let &Page { first, words, .. } = page;
         let form = match packed[0] {
             BY_RECORD => Form::ByRecord(by_record::Unpacker::new(&packed[1..], words as usize, first)),
-            length => {
-                Form::ByColumn(by_column::Unpacker::new(&packed[1..], words as usize, length.into(), first..=last))
-            }
+            length => Form::Uniform(uniform::Unpacker::new(&packed[1..], words as usize, length.into())),
         };
         Self { form, key: first, greatest }
     }
@@ -82,14 +79,14 @@ impl<'a> Unpacker<'a> {
     pub(super) fn words_left(&self) -> usize {
         match &self.form {
             _ if self.key > self.greatest => 0,
-            Form::ByColumn(page) => page.words_left(),
+            Form::Uniform(page) => page.words_left(),
             Form::ByRecord(page) => page.words_left(),
         }
     }
 
     /// Moves past the next records, as far as the key `last`. It may overwrite `space`.
     pub(super) fn skip_until(&mut self, last: u64, space: &mut Words) {
-        if let Form::ByColumn(page) = &mut self.form {
+        if let Form::Uniform(page) = &mut self.form {
             page.skip_until(last);
             self.key = page.key();
         } else {
@@ -102,7 +99,7 @@ impl<'a> Unpacker<'a> {
     pub(super) fn unpack_until(&mut self, last: u64, out: &mut Words) {
         let last = last.min(self.greatest);
         self.key = match &mut self.form {
-            Form::ByColumn(page) => {
+            Form::Uniform(page) => {
                 page.unpack_until(last, out);
                 page.key()
             }
