@@ -205,3 +205,48 @@ fn unpack_records<const LENGTH: usize>(page: &Unpacker<'_>, last: u64, room: &mu
     }
     page.records_left
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use tracekit_testkit::proptest_config;
+
+    use super::*;
+
+    /// A run of bits of any length, anywhere in a word.
+    fn any_mask() -> impl Strategy<Value = u64> {
+        (0..=64_u32, 0..64_u32).prop_map(|(cut, shift)| u64::MAX.unbounded_shr(cut) << shift)
+    }
+
+    proptest! {
+        #![proptest_config(proptest_config(256))]
+
+        #[test]
+        fn whichever_bits_vary_the_records_come_back_up_to_any_key(
+            columns in prop::collection::vec((any::<u64>(), any_mask()), 2..=LONGEST_RECORD),
+            noise in prop::collection::vec(any::<[u64; LONGEST_RECORD]>(), FEWEST_RECORDS..40),
+            pause in 0..FEWEST_RECORDS,
+        ) {
+            let record = |noise: &[u64; LONGEST_RECORD]| {
+                let mut words: Vec<_> = columns.iter().zip(noise).map(|((base, mask), bits)| base ^ (bits & mask)).collect();
+                words[1] = header(kind(words[1]), columns.len(), small(words[1]));
+                words
+            };
+            let mut records: Vec<_> = noise.iter().map(record).collect();
+            records.sort();
+            let words = records.concat();
+            let mut bytes = vec![0xAA; 10 * words.len()];
+            let (count, last_key, used) = pack(&words, &mut bytes).unwrap();
+            prop_assert_eq!((count, last_key), (words.len(), records[records.len() - 1][0]));
+
+            let mut page = Unpacker::new(&bytes[..used], count, columns.len());
+            let mut unpacked = Words::default();
+            let pause_key = records[pause][0];
+            page.unpack_until(pause_key, &mut unpacked);
+            let reached = records.partition_point(|record| record[0] <= pause_key);
+            prop_assert_eq!(&unpacked[..], &records[..reached].concat()[..]);
+            page.unpack_until(u64::MAX, &mut unpacked);
+            prop_assert_eq!(&unpacked[..], &words[..]);
+        }
+    }
+}
