@@ -65,9 +65,18 @@ const TAU_TOOLS: &[(&[&str], &str)] = &[(
 
 const JOBS: &[Job] = &[
     Job { name: "OTF2 profile", workload: OTF2, ours: ("profile", ""), peers: LIBOTF2 },
+    Job { name: "OTF2 profile, last 1%", workload: OTF2, ours: ("profile", "--start 1289ms"), peers: &[] },
+    Job {
+        name: "OTF2 to Paraver, last 1%",
+        workload: OTF2,
+        ours: ("convert", "--start 1289ms -o out/x.prv"),
+        peers: &[],
+    },
     Job { name: "OTF2 to Paraver", workload: OTF2, ours: ("convert", "-o out/x.prv"), peers: LIBOTF2 },
     Job { name: "OTF2 to .prv.gz", workload: OTF2, ours: ("convert", "-o out/x.prv.gz"), peers: &[] },
     Job { name: "OTF2 to Parquet", workload: OTF2, ours: ("convert", "-o out/x.parquet"), peers: LIBOTF2 },
+    Job { name: "OTF2 to Perfetto", workload: OTF2, ours: ("convert", "-o out/x.pftrace"), peers: &[] },
+    Job { name: "OTF2 waits", workload: OTF2, ours: ("waits", ""), peers: LIBOTF2 },
     Job { name: "OTF2 replay", workload: OTF2, ours: ("replay", "--ideal-network"), peers: LIBOTF2 },
     Job { name: "OTF2 report", workload: OTF2, ours: ("report", "-o out/x.html"), peers: &[] },
     Job { name: "One location, profile", workload: ONE_LOCATION, ours: ("profile", ""), peers: &[] },
