@@ -57,6 +57,43 @@ impl Batch {
         Ok(())
     }
 
+    /// Removes the calls that end before `time` and hold nothing but such calls. The first event always stays, to
+    /// show that the location had begun.
+    pub(crate) fn remove_bare_calls_before(&mut self, time: u64) {
+        let words = &mut *self.words;
+        let mut kept = 0;
+        // How many of the last events that were kept are enters that may yet go.
+        let mut enters = 0;
+        let mut at = 0;
+        while let Some(&[now, header]) = words.get(at..at + 2)
+            && now < time
+        {
+            match raw::kind(header) {
+                ENTER => {
+                    words[kept..kept + 2].copy_from_slice(&[now, header]);
+                    kept += 2;
+                    enters += usize::from(at > 0);
+                    at += 2;
+                }
+                LEAVE if enters > 0 => {
+                    kept -= 2;
+                    enters -= 1;
+                    at += 2;
+                }
+                _ => {
+                    let length = raw::length(header);
+                    words.copy_within(at..at + length, kept);
+                    kept += length;
+                    enters = 0;
+                    at += length;
+                }
+            }
+        }
+        words.copy_within(at.., kept);
+        let length = kept + words.len() - at;
+        self.words.truncate(length);
+    }
+
     /// The packed events.
     #[inline]
     pub fn words(&self) -> &[u64] {

@@ -79,7 +79,7 @@ struct CutCursor {
 impl Cursor for CutCursor {
     fn fill(&mut self, batch: &mut Batch, findings: &mut Findings) -> Result<bool> {
         let Some(events) = &mut self.events else { return Ok(false) };
-        let more = events.next(&mut self.input)? && self.window.pass(&self.cut, &self.input, batch, findings)?;
+        let more = events.next(&mut self.input)? && self.window.pass(&self.cut, &mut self.input, batch, findings)?;
         findings.merge(events.take_findings());
         if !more && !self.window.has_events() {
             self.cut.is_empty[self.location.index()].store(true, Relaxed);

@@ -67,10 +67,14 @@ impl Window {
     pub(super) fn pass(
         &mut self,
         cut: &Cut,
-        input: &Batch,
+        input: &mut Batch,
         output: &mut Batch,
         findings: &mut Findings,
     ) -> Result<bool> {
+        // Following them would make the profile of a late window take two thirds longer.
+        if matches!(cut.communication, Communication::None) {
+            input.remove_bare_calls_before(cut.bounds.start);
+        }
         let mut goes_on = true;
         input.for_each(
             #[inline(always)]

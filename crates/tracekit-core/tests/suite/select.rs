@@ -242,6 +242,20 @@ proptest! {
     #![proptest_config(proptest_config(256))]
 
     #[test]
+    fn a_window_has_the_same_calls_when_communication_is_not_asked_for(
+        trace in prop_oneof![valid_trace(Shape::default()), valid_trace(Shape::hybrid())],
+        start in 0..200_u64,
+        length in 1..40_u64,
+    ) {
+        let [light, full] = [Detail::CALLS, Detail::EVERYTHING].map(|detail| {
+            let cut = window(start, start + length).apply(&trace.timeline(), detail).unwrap();
+            let lifetimes = Relations::collect(&cut, Wanted::LINKS).unwrap().lifetimes;
+            (Facts::of(&cut).calls, lifetimes, cut.findings().count(Code::CallClipped))
+        });
+        prop_assert_eq!(light, full);
+    }
+
+    #[test]
     fn abridging_what_precedes_a_window_changes_nothing(
         trace in prop_oneof![valid_trace(Shape::default()), valid_trace(Shape::hybrid())],
         start in 0..200_u64,

@@ -39,6 +39,10 @@ impl Words {
         self.used = 0;
     }
 
+    pub(crate) fn truncate(&mut self, length: usize) {
+        self.used = self.used.min(length);
+    }
+
     pub(super) fn capacity(&self) -> usize {
         self.buffer.capacity()
     }
