@@ -112,8 +112,8 @@ impl<'a> Counter<'a> {
         }
     }
 
-    /// What is not inlined here takes an event's fields. Passing it whole would build every event in memory, which
-    /// costs a fifth of a profile's time.
+    /// What is not inlined here takes an event's fields. Passing it whole would build every event in memory, and make
+    /// a profile take a third longer.
     #[inline(always)]
     fn count(&mut self, event: Event<'_>, leaves: &mut Leaves) {
         match (event.kind, leaves.open) {

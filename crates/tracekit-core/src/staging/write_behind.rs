@@ -1,8 +1,8 @@
 //! Keeps a large output file from filling the page cache.
 //!
 //! Left alone, the kernel takes fresh memory for every page written. That pushes the input out of the cache, and is
-//! slow in a virtual machine whose host has to supply the pages: converting to 870 MB of `.prv` then takes 1.5 s, and
-//! 0.6 s if the same few pages are used again.
+//! slow in a virtual machine whose host has to supply the pages: a conversion to Paraver then takes over twice as
+//! long as when the same few pages are used again.
 //!
 //! All of it is a hint. Where it cannot be given, or the disk does not keep up, the file is cached as usual.
 

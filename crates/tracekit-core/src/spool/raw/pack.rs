@@ -1,4 +1,4 @@
-//! Packs pages to under half the room of their words, as [uniform] ones where that can be done.
+//! Packs pages to under half the room of their words, in the [uniform] form where their records allow it.
 
 use super::words::Words;
 use super::{Page, by_record, length, uniform};
