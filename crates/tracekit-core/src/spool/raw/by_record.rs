@@ -5,7 +5,7 @@
 //! each word. With the codes apart, finding the next word never waits for the last one's value.
 
 use super::words::Words;
-use super::{header, kind, length, small};
+use super::{length, with_length, without_length};
 
 /// Every value is read and written as a whole word.
 const SLACK: usize = 8;
@@ -45,8 +45,7 @@ fn pack_values(words: &[u64], bytes: &mut [u8], codes: &mut [u8]) -> Option<(usi
         if end > words.len() {
             break;
         }
-        codes[at] =
-            values.put(key.checked_sub(last)?) | values.put(u64::from(kind(head)) | u64::from(small(head)) << 8) << 4;
+        codes[at] = values.put(key.checked_sub(last)?) | values.put(without_length(head)) << 4;
         codes[at + 1] = u8::try_from(length(head)).unwrap_or_else(|_| {
             let count = values.put(length(head) as u64);
             values.at += u32::from(LENGTH_BYTES - count);
@@ -99,7 +98,7 @@ impl<'a> Unpacker<'a> {
                 LONG => values.get(LENGTH_BYTES) as usize,
                 short => short.into(),
             };
-            (words[at], words[at + 1]) = (key, header(head as u8, length, (head >> 8) as u32));
+            (words[at], words[at + 1]) = (key, with_length(head, length));
             for index in at + 2..codes.len().min(at + length) {
                 words[index] = values.get(codes[index]) ^ if codes[index] & NEAR_KEY != 0 { key } else { 0 };
             }

@@ -61,6 +61,18 @@ pub const fn small(header: u64) -> u32 {
     (header >> 32) as u32
 }
 
+/// A header as pages store it: without its length, which would lie between the bytes that vary.
+#[inline(always)]
+fn without_length(header: u64) -> u64 {
+    u64::from(kind(header)) | u64::from(small(header)) << 8
+}
+
+/// The header that [`without_length`] was given.
+#[inline(always)]
+fn with_length(stored: u64, length: usize) -> u64 {
+    header(stored as u8, length, (stored >> 8) as u32)
+}
+
 /// The records in a run of words.
 #[derive(Clone)]
 pub struct Records<'a>(&'a [u64]);

@@ -7,7 +7,7 @@
 use std::ops::RangeInclusive;
 
 use super::words::Words;
-use super::{header, kind, length, small};
+use super::{length, with_length, without_length};
 
 /// Fewer would not repay the description of the columns.
 const FEWEST_RECORDS: usize = 12;
@@ -16,7 +16,7 @@ const LONGEST_RECORD: usize = 10;
 const SLACK: usize = 8;
 
 /// Calls a function whose constant is the length of the records, so that its loop over their words is unrolled.
-macro_rules! with_length {
+macro_rules! unrolled {
     ($length:expr, $function:ident $arguments:tt) => {
         match $length {
             2 => $function::<2> $arguments,
@@ -82,12 +82,6 @@ fn significant_bytes(value: u64) -> u8 {
     8 - value.leading_zeros() as u8 / 8
 }
 
-/// A header without its length, which would lie between the bytes that vary.
-#[inline(always)]
-fn without_length(head: u64) -> u64 {
-    u64::from(kind(head)) | u64::from(small(head)) << 8
-}
-
 /// Packs the whole records in `words`. Returns how many words those are, the last key and the bytes used; or `None`
 /// unless they are sorted and fit for this form.
 pub(super) fn pack(words: &[u64], bytes: &mut [u8]) -> Option<(usize, u64, usize)> {
@@ -95,7 +89,7 @@ pub(super) fn pack(words: &[u64], bytes: &mut [u8]) -> Option<(usize, u64, usize
     if length > LONGEST_RECORD || words.len() < FEWEST_RECORDS * length {
         return None;
     }
-    with_length!(length, pack_records(words, bytes))
+    unrolled!(length, pack_records(words, bytes))
 }
 
 fn pack_records<const LENGTH: usize>(words: &[u64], bytes: &mut [u8]) -> Option<(usize, u64, usize)> {
@@ -182,7 +176,7 @@ impl<'a> Unpacker<'a> {
     /// Appends the next records, as far as the key `last`.
     pub(super) fn unpack_until(&mut self, last: u64, out: &mut Words) {
         let room = out.room(self.words_left());
-        let count = with_length!(self.columns.len(), unpack_records(self, last, room));
+        let count = unrolled!(self.columns.len(), unpack_records(self, last, room));
         out.used += count * self.columns.len();
         self.skip(count);
     }
@@ -198,7 +192,7 @@ fn unpack_records<const LENGTH: usize>(page: &Unpacker<'_>, last: u64, room: &mu
             record[word] = columns[word].read(&row[at..]);
             at += usize::from(columns[word].width);
         }
-        record[1] = header(record[1] as u8, LENGTH, (record[1] >> 8) as u32);
+        record[1] = with_length(record[1], LENGTH);
         if record[0] > last {
             return index;
         }
@@ -212,6 +206,7 @@ mod tests {
     use tracekit_testkit::proptest_config;
 
     use super::*;
+    use crate::spool::raw::{header, kind, small};
 
     /// A run of bits of any length, anywhere in a word.
     fn any_mask() -> impl Strategy<Value = u64> {
