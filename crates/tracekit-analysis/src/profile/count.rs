@@ -119,7 +119,7 @@ impl<'a> Counter<'a> {
         match (event.kind, leaves.open) {
             (EventKind::Enter(region), None) if self.resumed_calls == 0 => leaves.open = Some((region, event.time)),
             (EventKind::Enter(region), _) => {
-                self.settle(std::mem::take(leaves));
+                self.settle(leaves);
                 if self.resumed_calls == 0 {
                     leaves.open = Some((region, event.time));
                 } else {
@@ -131,16 +131,16 @@ impl<'a> Counter<'a> {
                 self.count_leaf(region, event.time - begin);
             }
             (EventKind::Leave(region), None) => {
-                self.settle(std::mem::take(leaves));
+                self.settle(leaves);
                 self.leave(region, event.time);
             }
             (EventKind::State(state), _) => self.states.change(event.time, state),
             (EventKind::Thread(ThreadEvent::TaskResume { calls, .. }), _) => {
-                self.settle(std::mem::take(leaves));
+                self.settle(leaves);
                 self.resumed_calls = calls;
             }
             (EventKind::File(access), _) => {
-                self.settle(std::mem::take(leaves));
+                self.settle(leaves);
                 self.files.access(&access, &self.stack);
             }
             (EventKind::StackSample(sample), _) => self.sample(sample.iter().next().map(|entry| entry.function)),
@@ -159,9 +159,10 @@ impl<'a> Counter<'a> {
         }
     }
 
-    /// Brings the stack up to date.
+    /// Brings the stack up to date, and empties `leaves`.
     #[inline(always)]
-    fn settle(&mut self, leaves: Leaves) {
+    fn settle(&mut self, leaves: &mut Leaves) {
+        let leaves = std::mem::take(leaves);
         if let Some(&Frame { region: caller, .. }) = self.stack.innermost() {
             self.slots[caller.index()].add_exclusive(leaves.time_ns.wrapping_neg());
         }
