@@ -19,13 +19,13 @@ const STEP_BYTES: u64 = 8 << 20;
 /// Follows a file that grows at its end. Dropping it stops that.
 #[derive(Default)]
 pub(super) struct WriteBehind {
-    progress: Arc<Progress>,
+    growth: Arc<Growth>,
     /// A thread outside the pool, since it waits for the disk. `None` while the file is small.
     follower: Option<JoinHandle<()>>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct Growth {
     written_bytes: AtomicU64,
     has_ended: AtomicBool,
 }
@@ -33,7 +33,7 @@ struct Progress {
 impl WriteBehind {
     /// Says that `file` has grown by that much.
     pub(super) fn add(&mut self, file: &File, bytes: u64) {
-        let before = self.progress.written_bytes.fetch_add(bytes, Relaxed);
+        let before = self.growth.written_bytes.fetch_add(bytes, Relaxed);
         let after = before + bytes;
         if after <= SMALL_FILE_BYTES || after / STEP_BYTES == before / STEP_BYTES {
             return;
@@ -46,14 +46,14 @@ impl WriteBehind {
 
     fn start(&self, file: &File) -> std::io::Result<JoinHandle<()>> {
         let file = file.try_clone()?;
-        let progress = Arc::clone(&self.progress);
-        thread::Builder::new().spawn(move || follow(&file, &progress))
+        let growth = Arc::clone(&self.growth);
+        thread::Builder::new().spawn(move || follow(&file, &growth))
     }
 }
 
 impl Drop for WriteBehind {
     fn drop(&mut self) {
-        self.progress.has_ended.store(true, Relaxed);
+        self.growth.has_ended.store(true, Relaxed);
         if let Some(follower) = self.follower.take() {
             follower.thread().unpark();
             let _ = follower.join();
@@ -61,10 +61,10 @@ impl Drop for WriteBehind {
     }
 }
 
-fn follow(file: &File, progress: &Progress) {
+fn follow(file: &File, growth: &Growth) {
     let mut sent_bytes = 0;
-    while !progress.has_ended.load(Relaxed) {
-        if sent_bytes + STEP_BYTES <= progress.written_bytes.load(Relaxed) {
+    while !growth.has_ended.load(Relaxed) {
+        if sent_bytes + STEP_BYTES <= growth.written_bytes.load(Relaxed) {
             sent_bytes += STEP_BYTES;
             release(file, sent_bytes);
         } else {
