@@ -155,18 +155,13 @@ fn definitions_cut_anywhere_are_truncated_and_lose_no_call() {
 
 #[test]
 fn a_malformed_definition_is_named_by_its_line() {
-    let folder = one_rank(&["G 0 \"f \" EntryExit", "nonsense"], &[(1, 1), (1, -1)]);
-    assert_refused(&folder, Code::MalformedRecord, "events.0.edf");
-    assert_eq!(refusal(&folder).place(), Some(Place::Line(3)));
-    assert_eq!(salvaged(&folder).1.calls.len(), 1);
-}
-
-#[test]
-fn lines_that_follow_an_unknown_kind_are_not_part_of_it() {
-    let folder = one_rank(&["G 0 \"f \" EntryExit", "G 0 \"g \" Entry\nExit"], &[(1, 1), (1, -1)]);
-    assert_refused(&folder, Code::MalformedRecord, "events.0.edf");
-    assert_eq!(refusal(&folder).place(), Some(Place::Line(3)));
-    assert_eq!(salvaged(&folder).1.calls.len(), 1);
+    let kind_over_two_lines = "G 0 \"g \" Entry\nExit";
+    for bad in ["nonsense", kind_over_two_lines] {
+        let folder = one_rank(&["G 0 \"f \" EntryExit", bad], &[(1, 1), (1, -1)]);
+        assert_refused(&folder, Code::MalformedRecord, "events.0.edf");
+        assert_eq!(refusal(&folder).place(), Some(Place::Line(3)));
+        assert_eq!(salvaged(&folder).1.calls.len(), 1);
+    }
 }
 
 #[test]
